@@ -1,0 +1,28 @@
+/* Expressions in plain words, and what clock changes do to them. */
+#ifndef TMS_CRON_EXPLAIN_H
+#define TMS_CRON_EXPLAIN_H
+
+#include "sim/cron/expression.h"
+
+/* Returns a sentence such as "At 02:30, Monday to Friday". Free it with g_free. */
+char *tms_cron_describe(const struct tms_cron *cron);
+
+enum tms_run_mark {
+    TMS_RUN_PLAIN,
+    TMS_RUN_MOVED,    /* its wall time was skipped, and it is made up for */
+    TMS_RUN_MERGED,   /* it is due anyway, and also stands for a wall time that was skipped */
+    TMS_RUN_ONCE,     /* its wall time comes again, and will not run again */
+    TMS_RUN_REPEATED, /* the second pass of a wall time */
+};
+
+/* Says what a clock change does to the occurrence at `run`. For one that is moved or merged, `skipped` gets
+ * the reading of the wall clock that it stands for. */
+enum tms_run_mark tms_cron_mark(const struct tms_cron *cron, const struct tms_zone *zone, tms_wall run,
+                                tms_wall *skipped);
+
+/* Returns how many matching wall times get no run of their own because the clock skips them at `change`,
+ * and gives the reading of the first. */
+uint64_t tms_cron_dropped(const struct tms_cron *cron, const struct tms_zone *zone, tms_wall change,
+                          tms_wall *first);
+
+#endif

@@ -1,0 +1,5 @@
+cron_headers = declare_dependency(include_directories: include_directories('.'), dependencies: base_dep)
+cron_lib = static_library('tms-cron', 'explain.c', 'expression.c', 'occurrence.c', 'tzif.c', 'zone.c',
+  dependencies: cron_headers, kwargs: module)
+cron_dep = declare_dependency(link_with: cron_lib, dependencies: cron_headers)
+install_headers('timerscope/cron.h', subdir: 'timerscope')

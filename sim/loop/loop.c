@@ -1,0 +1,237 @@
+/* The life of a loop, and the phases of its turn. */
+#include <unistd.h>
+
+#include "sim/loop/state.h"
+#include "tracer/base/error.h"
+
+enum { TICK_EVERY = 65536 };
+
+static struct tms_engine *new_engine(enum tms_runtime runtime)
+{
+    struct tms_engine *engine = tms_engine_new(runtime);
+    tms_need(engine ? TMS_OK : TMS_REFUSED);
+    return engine;
+}
+
+struct tms_loop *tms_loop_new_writing(const struct tms_loop_options *options, struct tms_writer *writer,
+                                      struct tms_error *error)
+{
+    const uint16_t seen_from_inside = TMS_CAUSE_BIT(TMS_CAUSE_ROUNDING) | TMS_CAUSE_BIT(TMS_CAUSE_BUSY) |
+                                      TMS_CAUSE_BIT(TMS_CAUSE_SUSPEND) | TMS_CAUSE_BIT(TMS_CAUSE_CLOCK) |
+                                      TMS_CAUSE_BIT(TMS_CAUSE_UNKNOWN);
+    bool real = options->clock == TMS_CLOCK_REAL;
+    struct tms_loop *loop = g_new(struct tms_loop, 1);
+    *loop = (struct tms_loop){
+        .engine = new_engine(options->runtime),
+        .real = real,
+        .exact = options->runtime == TMS_RUNTIME_EXACT,
+        .now = MAX(options->uptime, 0),
+        .end_ns = TMS_NEVER,
+        .wall_at_slew = options->start,
+        .next_due = TMS_NEVER,
+        .wake_at = TMS_NEVER,
+        .writer = writer,
+        .series = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
+        .pid = real ? (uint32_t)getpid() : TMS_VIRTUAL_ID,
+        .tid = real ? (uint32_t)gettid() : TMS_VIRTUAL_ID,
+        .observed = real ? seen_from_inside : TMS_ALL_CAUSES,
+        .agendas = {{new_engine(TMS_RUNTIME_EXACT), TMS_NEVER}, {new_engine(TMS_RUNTIME_EXACT), TMS_NEVER}},
+    };
+    if (real)
+        tms_announcer_is_on(&loop->announcer);
+    tms_ledger_init(&loop->ledger);
+    tms_ledger_init(&loop->suspends);
+    loop->origin = loop->booked = loop->polled = loop->flushed = loop->quota_counted = tms_now(loop);
+    if (tms_poll_init(loop, error)) {
+        tms_loop_free(loop, NULL);
+        return NULL;
+    }
+    return loop;
+}
+
+struct tms_loop *tms_loop_new(const struct tms_loop_options *options, struct tms_error *error)
+{
+    struct tms_loop_options own = options ? *options : (struct tms_loop_options){0};
+    bool real = own.clock == TMS_CLOCK_REAL;
+    own.start = real ? tms_clock_read(CLOCK_REALTIME) : own.start ? own.start : TMS_DEFAULT_START;
+    struct tms_writer *writer = own.trace ? tms_writer_new(own.trace, error) : NULL;
+    struct tms_loop *loop = own.trace && !writer ? NULL : tms_loop_new_writing(&own, writer, error);
+    if (!loop) {
+        tms_writer_free(writer);
+        return NULL;
+    }
+    loop->owns_writer = writer != NULL;
+    struct tms_info info = {.source = real ? TMS_SELF_TIMED : TMS_SIMULATED,
+                            .start = own.start,
+                            .offset_s = real ? tms_clock_offset_s() : 0,
+                            .title = own.title};
+    if (writer && tms_writer_start(writer, &info, error)) {
+        tms_loop_free(loop, NULL);
+        return NULL;
+    }
+    return loop;
+}
+
+tms_status tms_loop_free(struct tms_loop *loop, struct tms_error *error)
+{
+    if (!loop)
+        return TMS_OK;
+    tms_status status = TMS_OK;
+    tms_hold(loop, NULL);
+    tms_note_stall(loop);
+    tms_note_overdue(loop);
+    if (loop->owns_writer) {
+        status = tms_writer_finish(loop->writer, tms_loop_duration(loop), error);
+        tms_writer_free(loop->writer);
+    }
+    if (loop->epoll >= 0)
+        close(loop->epoll);
+    tms_announcer_fini(&loop->announcer);
+    tms_ledger_fini(&loop->ledger);
+    tms_ledger_fini(&loop->suspends);
+    g_hash_table_unref(loop->series);
+    tms_engine_free(loop->agendas[TMS_CUE_INSTANT].engine);
+    tms_engine_free(loop->agendas[TMS_CUE_IO].engine);
+    tms_engine_free(loop->engine);
+    g_free(loop);
+    return status;
+}
+
+tms_mono tms_loop_now(struct tms_loop *loop)
+{
+    return tms_now(loop);
+}
+
+tms_span tms_loop_elapsed(struct tms_loop *loop)
+{
+    return tms_elapsed_at(loop, tms_now(loop));
+}
+
+tms_span tms_loop_duration(struct tms_loop *loop)
+{
+    return MIN(tms_elapsed_at(loop, loop->now), loop->end_ns);
+}
+
+void tms_loop_stop(struct tms_loop *loop)
+{
+    loop->stopping = true;
+}
+
+void tms_loop_set_tick(struct tms_loop *loop, void (*tick)(void *data), void *data)
+{
+    loop->tick = tick;
+    loop->tick_data = data;
+}
+
+static bool is_alive(const struct tms_loop *loop)
+{
+    return tms_engine_referenced(loop->engine) || loop->watch_count ||
+           tms_engine_referenced(loop->agendas[TMS_CUE_INSTANT].engine) ||
+           tms_engine_referenced(loop->agendas[TMS_CUE_IO].engine);
+}
+
+/* Returns until when the loop may sleep. */
+static tms_mono deadline_of(const struct tms_loop *loop)
+{
+    return tms_engine_referenced_immediates(loop->engine) ? loop->now : loop->wake_at;
+}
+
+static void prepare_to_poll(struct tms_loop *loop)
+{
+    if (loop->until_tick < 0 || loop->real) {
+        loop->until_tick = TICK_EVERY;
+        if (loop->tick)
+            loop->tick(loop->tick_data);
+    }
+    tms_hold(loop, NULL);
+    tms_note_stall(loop);
+    loop->polled = loop->now;
+    if (loop->ledger.size + loop->suspends.size > loop->ledger_limit)
+        tms_trim_ledger(loop);
+}
+
+static bool within_run(const struct tms_loop *loop)
+{
+    return tms_elapsed_at(loop, loop->now) <= MIN(loop->end_ns, TMS_NEVER - 1);
+}
+
+static void run_phases(struct tms_loop *loop)
+{
+    loop->polled = loop->now;
+    loop->polled_ns = tms_elapsed_at(loop, loop->now);
+    loop->until_tick--;
+    tms_cues_run(loop, TMS_CUE_INSTANT);
+    tms_cues_run(loop, TMS_CUE_IO);
+    tms_poll_run_watches(loop);
+    if (within_run(loop))
+        tms_run_immediates(loop);
+    if (within_run(loop))
+        tms_run_timers(loop);
+}
+
+static bool should_turn(const struct tms_loop *loop)
+{
+    if (loop->stopping || !within_run(loop))
+        return false;
+    if (loop->end_ns == TMS_NEVER)
+        return is_alive(loop);
+    /* The end is included, so whatever is due at that very instant still gets its turn. */
+    return tms_elapsed_at(loop, loop->now) < loop->end_ns || deadline_of(loop) <= loop->now ||
+           loop->agendas[TMS_CUE_IO].next_ns <= loop->end_ns;
+}
+
+static void run_until(struct tms_loop *loop, tms_span end_ns)
+{
+    loop->end_ns = end_ns;
+    tms_cues_run(loop, TMS_CUE_INSTANT);
+    /* As in libuv, timers that came due during start-up run before the first poll. */
+    if (loop->now > loop->origin && should_turn(loop))
+        tms_run_timers(loop);
+    while (should_turn(loop)) {
+        prepare_to_poll(loop);
+        if (loop->real)
+            tms_real_wait(loop, deadline_of(loop));
+        else
+            tms_machine_wait(loop, deadline_of(loop));
+        /* A cue may have cancelled the last thing that kept the loop alive. */
+        if (end_ns != TMS_NEVER || is_alive(loop))
+            run_phases(loop);
+        else
+            loop->polled = loop->now;
+    }
+    loop->stopping = false;
+}
+
+void tms_loop_run(struct tms_loop *loop)
+{
+    tms_now(loop);
+    run_until(loop, TMS_NEVER);
+}
+
+void tms_loop_run_for(struct tms_loop *loop, tms_span span)
+{
+    run_until(loop, MIN(tms_time_add(tms_loop_elapsed(loop), MAX(span, 0)), TMS_NEVER - 1));
+}
+
+tms_span tms_loop_timeout(struct tms_loop *loop)
+{
+    tms_now(loop);
+    tms_mono deadline = deadline_of(loop);
+    return deadline == TMS_NEVER ? TMS_NEVER : CLAMP(deadline - loop->now, 0, TMS_WAIT_MAX);
+}
+
+bool tms_loop_dispatch(struct tms_loop *loop)
+{
+    loop->end_ns = TMS_NEVER;
+    if (loop->watch_count)
+        tms_poll_descriptors(loop, 0);
+    if (loop->real)
+        tms_real_woke(loop, deadline_of(loop));
+    run_phases(loop);
+    if (loop->real && loop->writer && loop->now - loop->flushed > TMS_SECOND) {
+        tms_writer_flush(loop->writer);
+        loop->flushed = loop->now;
+    }
+    prepare_to_poll(loop);
+    return is_alive(loop);
+}

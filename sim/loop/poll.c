@@ -1,0 +1,123 @@
+/* The real clock and real descriptors, through epoll. */
+#include <errno.h>
+
+#include "sim/loop/state.h"
+#include "tracer/base/error.h"
+
+static tms_status open_epoll(struct tms_loop *loop, struct tms_error *error)
+{
+    if (loop->epoll < 0 && (loop->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        return tms_fail(error, TMS_REFUSED, "cannot create an epoll instance: %s", g_strerror(errno));
+    return TMS_OK;
+}
+
+tms_status tms_poll_init(struct tms_loop *loop, struct tms_error *error)
+{
+    loop->epoll = -1;
+    if (!loop->real)
+        return TMS_OK;
+    struct tms_clock_offsets offsets = tms_clock_offsets();
+    loop->boot_offset = offsets.boot;
+    loop->wall_offset = offsets.wall;
+    return open_epoll(loop, error);
+}
+
+int tms_loop_fd(const struct tms_loop *loop)
+{
+    return loop->epoll;
+}
+
+tms_status tms_watch_start(struct tms_watch *watch, struct tms_loop *loop, struct tms_error *error)
+{
+    tms_status status = open_epoll(loop, error);
+    if (status)
+        return status;
+    struct epoll_event event = {.events = watch->events, .data.ptr = watch};
+    if (epoll_ctl(loop->epoll, watch->loop ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, watch->fd, &event) != 0)
+        return tms_fail(error, errno == ENOMEM || errno == ENOSPC ? TMS_REFUSED : TMS_INVALID,
+                        "cannot watch descriptor %d: %s", watch->fd, g_strerror(errno));
+    loop->watch_count += !watch->loop;
+    watch->loop = loop;
+    watch->name = tms_intern(loop, watch->name);
+    return TMS_OK;
+}
+
+void tms_watch_stop(struct tms_watch *watch)
+{
+    struct tms_loop *loop = watch->loop;
+    if (!loop)
+        return;
+    epoll_ctl(loop->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+    for (int i = 0; i < loop->ready_count; i++) {
+        if (loop->ready[i].data.ptr == watch)
+            loop->ready[i].data.ptr = NULL;
+    }
+    loop->watch_count--;
+    watch->loop = NULL;
+}
+
+bool tms_poll_descriptors(struct tms_loop *loop, tms_span timeout)
+{
+    struct timespec span = tms_timespec_of(timeout);
+    int count = epoll_pwait2(loop->epoll, loop->ready, TMS_READY_MAX, timeout == TMS_NEVER ? NULL : &span, NULL);
+    if (count < 0 && errno != EINTR)
+        g_error("timerscope: epoll_pwait2, which needs Linux 5.11, failed: %s", g_strerror(errno));
+    loop->ready_count = MAX(count, 0);
+    return count > 0;
+}
+
+void tms_poll_run_watches(struct tms_loop *loop)
+{
+    for (int i = 0; i < loop->ready_count; i++) {
+        struct tms_watch *watch = loop->ready[i].data.ptr;
+        if (!watch)
+            continue;
+        tms_hold(loop, watch->name);
+        watch->callback(watch, loop->ready[i].events);
+        tms_hold(loop, NULL);
+    }
+    loop->ready_count = 0;
+}
+
+static void notice_jumps(struct tms_loop *loop)
+{
+    struct tms_clock_offsets offsets = tms_clock_offsets();
+    if (offsets.boot - loop->boot_offset > TMS_JUMP_NS) {
+        tms_note_suspend(loop, offsets.boot - loop->boot_offset, NULL);
+        loop->boot_offset = offsets.boot;
+    }
+    if (tms_span_size(offsets.wall - loop->wall_offset) > TMS_JUMP_NS) {
+        tms_note(loop, (struct tms_event){.kind = TMS_EVENT_STEP,
+                                          .series = TMS_NO_SERIES,
+                                          .at_ns = tms_elapsed_at(loop, loop->now),
+                                          .value = offsets.wall - loop->wall_offset});
+        loop->wall_offset = offsets.wall;
+    }
+}
+
+/* From user space, all that can be said of a wake that came after `asked` is that it did. */
+void tms_real_woke(struct tms_loop *loop, tms_mono asked)
+{
+    tms_now(loop);
+    loop->booked = CLAMP(asked, loop->booked, loop->now);
+    tms_book(loop, TMS_CAUSE_UNKNOWN, NULL);
+    notice_jumps(loop);
+}
+
+void tms_real_wait(struct tms_loop *loop, tms_mono deadline)
+{
+    if (loop->writer && deadline - loop->flushed > TMS_SECOND) {
+        tms_writer_flush(loop->writer);
+        tms_hold(loop, NULL);
+        loop->flushed = loop->now;
+    }
+    tms_mono now = loop->now;
+    /* libuv waits whole milliseconds, counted by its rounded clock. */
+    if (deadline > now)
+        deadline = tms_time_add(deadline, now - tms_runtime_time(loop, now));
+    tms_span next_cue_ns = MIN(loop->agendas[TMS_CUE_INSTANT].next_ns, loop->agendas[TMS_CUE_IO].next_ns);
+    deadline = MIN(deadline, tms_mono_at(loop, MIN(next_cue_ns, loop->end_ns)));
+    if (deadline > now || loop->watch_count)
+        tms_poll_descriptors(loop, deadline == TMS_NEVER ? TMS_NEVER : CLAMP(deadline - now, 0, TMS_WAIT_MAX));
+    tms_real_woke(loop, deadline);
+}

@@ -1,0 +1,90 @@
+/* What a simulation can do to a loop beyond the public interface: make things happen at set times, and
+ * describe the machine under it. */
+#ifndef TMS_LOOP_SCRIPT_H
+#define TMS_LOOP_SCRIPT_H
+
+#include <timerscope/jobs.h>
+
+#include "tracer/format/writer.h"
+
+#define TMS_DEFAULT_START (INT64_C(1735689600) * TMS_SECOND)
+
+/* As tms_loop_new, but into a started writer that stays the caller's to finish, and from exactly
+ * `options->start`. */
+struct tms_loop *tms_loop_new_writing(const struct tms_loop_options *options, struct tms_writer *writer,
+                                      struct tms_error *error);
+
+/* Returns how long the trace is: the elapsed time, but no more than was asked of tms_loop_run_for. */
+tms_span tms_loop_duration(struct tms_loop *loop);
+
+enum tms_cue_kind {
+    TMS_CUE_INSTANT, /* runs at its time even in the middle of work, and must not work itself */
+    TMS_CUE_IO,      /* wakes the loop, and runs when that next polls */
+};
+
+/* Something that happens at an elapsed time. It is no timer: not rounded, and not in the trace. Cues of one
+ * time run in the order in which they were set, the instant ones first. */
+struct tms_cue {
+    struct tms_timer timer;
+    void (*callback)(struct tms_cue *cue);
+    void *data;
+    const char *name; /* interned; the culprit for the work that it does */
+    enum tms_cue_kind kind;
+    bool referenced;
+};
+
+void tms_cue_set(struct tms_cue *cue, struct tms_loop *loop, tms_span at_ns);
+void tms_cue_cancel(struct tms_cue *cue, struct tms_loop *loop);
+
+/* How much longer than asked one wait takes. */
+struct tms_wake_delay {
+    tms_span slack_ns, irq_ns, runqueue_ns;
+    const char *culprit; /* interned */
+};
+
+/* The virtual machine. All zeros is a perfect one. */
+struct tms_machine {
+    void (*delay_wake)(void *data, tms_span wait_ns, struct tms_wake_delay *delay);
+    void *data;
+    /* Wait a whole number of milliseconds from now, as libuv does, instead of until the deadline. The part
+     * of a millisecond by which one wake is late then carries over into the next. */
+    bool relative_waits;
+    /* A cgroup's CPU quota, shared with `siblings` threads that are always busy on other CPUs. */
+    struct {
+        tms_span limit_ns, period_ns;
+        int64_t siblings;
+        const char *name; /* interned */
+    } quota;
+};
+
+void tms_loop_set_machine(struct tms_loop *loop, const struct tms_machine *machine);
+
+/* Has `tick` called between turns: often enough for a progress bar, and too seldom to cost anything. */
+void tms_loop_set_tick(struct tms_loop *loop, void (*tick)(void *data), void *data);
+
+/* Puts the series that the task would have in the trace, even if it is never started. */
+void tms_task_declare(struct tms_task *task, enum tms_kind kind, tms_span period, enum tms_repeat repeat);
+
+/* Makes a job one of several copies that run on other machines. */
+struct tms_job_host {
+    tms_span skew_ns;  /* how far that machine's clock is ahead */
+    const char *clock; /* interned; the culprit for the skew */
+    /* Called in place of the job's callback. Fills in the thread and the work, or refuses the run. */
+    bool (*deliver)(struct tms_job *job, struct tms_firing *firing);
+    /* Called in place of noting missed slots. */
+    void (*drop)(struct tms_job *job, const struct tms_event *missed);
+};
+
+/* Puts the series that the job would have in the trace, even if it is never scheduled. */
+void tms_job_declare(struct tms_job *job, const struct tms_schedule *schedule);
+
+/* Returns how many of a schedule's slots are after `after`, up to and including `until`. */
+uint64_t tms_schedule_count(const struct tms_schedule *schedule, tms_wall after, tms_wall until);
+
+/* Returns a schedule's first slot after `after`, or TMS_NEVER. */
+tms_wall tms_schedule_next(const struct tms_schedule *schedule, tms_wall after);
+
+/* Adds an event to the loop's trace. */
+void tms_note(struct tms_loop *loop, struct tms_event event);
+
+#endif

@@ -1,0 +1,215 @@
+/* One job on several instances, each with its own clock and outages. It counts the runs of each slot, and
+ * once no instance can run a slot any more, notes whether it was doubled or lost. */
+#include "sim/scenario/stage.h"
+
+struct member {
+    struct tms_job job;
+    struct tms_job_host host;
+    uint32_t instance, worker;
+    int outages;
+};
+
+struct slot {
+    tms_wall time;
+    uint64_t runs;
+    tms_span locked_ns; /* when the cluster's lock on it was last taken */
+};
+
+struct tms_fleet {
+    struct tms_troupe *troupe;
+    const struct tms_job_spec *spec;
+    struct member *members;
+    size_t member_count;
+    bool running;
+    GQueue slots;     /* of those that have run and are not settled, in order of time */
+    tms_wall settled; /* the slots up to here have been accounted for */
+    uint64_t deliveries;
+    uint32_t excuse_cause; /* why slots were last left out */
+    const char *excuse;
+};
+
+static struct tms_loop *loop_of(const struct tms_fleet *fleet)
+{
+    return fleet->troupe->stage->loop;
+}
+
+static void note(struct tms_fleet *fleet, struct tms_event event)
+{
+    struct tms_loop *loop = loop_of(fleet);
+    event.series = fleet->members[0].job.task.series;
+    event.at_ns = tms_time_add(tms_loop_elapsed(loop), tms_time_sub(event.slot, tms_loop_wall(loop)));
+    tms_note(loop, event);
+}
+
+static void note_lost_until(struct tms_fleet *fleet, tms_wall until)
+{
+    const struct tms_schedule *schedule = &fleet->spec->schedule;
+    tms_wall first = tms_schedule_next(schedule, fleet->settled);
+    if (first <= until && first != TMS_NEVER) {
+        int64_t count = (int64_t)tms_schedule_count(schedule, fleet->settled, until);
+        note(fleet, (struct tms_event){.kind = TMS_EVENT_MISSED,
+                                       .code = fleet->excuse_cause,
+                                       .span_ns = count > 1 ? tms_time_sub(until, first) : 0,
+                                       .value = count,
+                                       .slot = first,
+                                       .text = fleet->excuse});
+        note(fleet, (struct tms_event){.kind = TMS_EVENT_MARK, .code = TMS_MARK_LOST_SLOT, .value = count, .slot = first});
+    }
+    fleet->settled = MAX(fleet->settled, until);
+}
+
+static void settle_until(struct tms_fleet *fleet, tms_wall until)
+{
+    for (struct slot *slot; (slot = g_queue_peek_head(&fleet->slots)) && slot->time <= until;) {
+        note_lost_until(fleet, slot->time - 1);
+        fleet->settled = MAX(fleet->settled, slot->time);
+        if (slot->runs > 1 && fleet->spec->delivery != TMS_DELIVER_ALL)
+            note(fleet, (struct tms_event){.kind = TMS_EVENT_MARK, .code = TMS_MARK_DOUBLED, .value = 1, .slot = slot->time});
+        g_free(g_queue_pop_head(&fleet->slots));
+    }
+    note_lost_until(fleet, until);
+}
+
+/* Returns the last time up to which no instance can run a slot any more. One that is down will start again
+ * from its own clock. */
+static tms_wall horizon(struct tms_fleet *fleet)
+{
+    tms_wall wall = tms_loop_wall(loop_of(fleet));
+    tms_wall until = wall;
+    for (size_t i = 0; i < fleet->member_count; i++) {
+        const struct member *member = &fleet->members[i];
+        until = MIN(until, member->outages ? tms_time_add(wall, member->host.skew_ns) : tms_job_next(&member->job) - 1);
+    }
+    return until;
+}
+
+static struct slot *slot_for(struct tms_fleet *fleet, tms_wall time)
+{
+    GList *before = fleet->slots.tail;
+    while (before && ((struct slot *)before->data)->time > time)
+        before = before->prev;
+    if (before && ((struct slot *)before->data)->time == time)
+        return before->data;
+    settle_until(fleet, MIN(horizon(fleet), time - 1));
+    for (before = fleet->slots.tail; before && ((struct slot *)before->data)->time > time;)
+        before = before->prev;
+    struct slot *slot = g_new0(struct slot, 1);
+    slot->time = time;
+    g_queue_insert_after(&fleet->slots, before, slot);
+    return slot;
+}
+
+static bool deliver(struct tms_job *job, struct tms_firing *firing)
+{
+    struct tms_fleet *fleet = job->task.data;
+    const struct member *member = (const struct member *)job;
+    bool cluster = fleet->spec->delivery == TMS_DELIVER_CLUSTER;
+    if (firing->has & TMS_HAS_SLOT) {
+        struct slot *slot = slot_for(fleet, firing->slot);
+        if (cluster && slot->runs && firing->fired_ns - slot->locked_ns < fleet->spec->lease_ns)
+            return false;
+        slot->runs++;
+        slot->locked_ns = firing->fired_ns;
+    } else if (cluster && fleet->deliveries) {
+        return false;
+    }
+    fleet->deliveries++;
+    firing->pid = member->instance;
+    firing->tid = member->worker ? member->worker : 1 + (uint32_t)tms_random_below(&fleet->troupe->pick, (uint64_t)fleet->spec->workers);
+    firing->work_ns = tms_chance_draw(&fleet->troupe->spec->work, &fleet->troupe->work);
+    return true;
+}
+
+static void drop(struct tms_job *job, const struct tms_event *missed)
+{
+    struct tms_fleet *fleet = job->task.data;
+    fleet->excuse_cause = missed->code;
+    fleet->excuse = missed->text;
+}
+
+static tms_status report_outcome(struct tms_task *task)
+{
+    struct tms_fleet *fleet = task->data;
+    return tms_troupe_fails(fleet->troupe, fleet->deliveries) ? TMS_FAILED : TMS_OK;
+}
+
+struct tms_fleet *tms_fleet_new(struct tms_troupe *troupe)
+{
+    const struct tms_job_spec *spec = troupe->spec->job;
+    const size_t each = spec->delivery == TMS_DELIVER_ALL ? (size_t)spec->workers : 1;
+    struct tms_fleet *fleet = g_new(struct tms_fleet, 1);
+    *fleet = (struct tms_fleet){.troupe = troupe,
+                                .spec = spec,
+                                .members = g_new0(struct member, each * (size_t)spec->instances),
+                                .member_count = each * (size_t)spec->instances,
+                                .excuse_cause = TMS_CAUSE_CLOCK};
+    for (size_t i = 0; i < fleet->member_count; i++) {
+        struct member *member = &fleet->members[i];
+        member->instance = (uint32_t)(i / each + 1);
+        member->worker = spec->delivery == TMS_DELIVER_ALL ? (uint32_t)(i % each + 1) : 0;
+        g_autofree char *clock = g_strdup_printf("the clock of instance %u", member->instance);
+        member->host = (struct tms_job_host){spec->skews ? g_array_index(spec->skews, tms_span, i / each) : 0,
+                                             tms_writer_intern(troupe->stage->writer, clock), deliver, drop};
+        tms_job_init(&member->job, loop_of(fleet), tms_section_label(troupe->spec->section), report_outcome, fleet);
+        member->job.host = &member->host;
+        tms_job_declare(&member->job, &spec->schedule);
+        tms_task_set_ref(&member->job.task, troupe->spec->referenced);
+    }
+    return fleet;
+}
+
+void tms_fleet_free(struct tms_fleet *fleet)
+{
+    if (!fleet)
+        return;
+    g_queue_clear_full(&fleet->slots, g_free);
+    g_free(fleet->members);
+    g_free(fleet);
+}
+
+void tms_fleet_start(struct tms_fleet *fleet)
+{
+    fleet->running = true;
+    fleet->settled = tms_loop_wall(loop_of(fleet)) - !fleet->spec->schedule.cron;
+    for (size_t i = 0; i < fleet->member_count; i++) {
+        if (!fleet->members[i].outages)
+            tms_job_schedule(&fleet->members[i].job, &fleet->spec->schedule, NULL);
+    }
+}
+
+void tms_fleet_cancel_next(struct tms_fleet *fleet)
+{
+    for (size_t i = 0; i < fleet->member_count; i++)
+        tms_job_cancel_next(&fleet->members[i].job);
+}
+
+void tms_fleet_stop(struct tms_fleet *fleet)
+{
+    if (!fleet->running)
+        return;
+    fleet->running = false;
+    const struct slot *last = g_queue_peek_tail(&fleet->slots);
+    settle_until(fleet, MAX(horizon(fleet), last ? last->time : fleet->settled));
+    for (size_t i = 0; i < fleet->member_count; i++)
+        tms_task_cancel(&fleet->members[i].job.task);
+}
+
+void tms_fleet_set_down(struct tms_fleet *fleet, int64_t instance, bool down, const char *culprit)
+{
+    if (fleet->running)
+        settle_until(fleet, horizon(fleet));
+    for (size_t i = 0; i < fleet->member_count; i++) {
+        struct member *member = &fleet->members[i];
+        if (instance && instance != member->instance)
+            continue;
+        member->outages += down ? 1 : -1;
+        if (down) {
+            tms_task_cancel(&member->job.task);
+            fleet->excuse_cause = TMS_CAUSE_STOPPED;
+            fleet->excuse = culprit;
+        } else if (!member->outages && fleet->running) {
+            /* A new process knows nothing of the slots that went by. */
+            tms_job_schedule(&member->job, &fleet->spec->schedule, NULL);
+        }
+    }
+}

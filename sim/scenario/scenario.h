@@ -1,0 +1,150 @@
+/* A scenario that has been understood and checked. docs/scenarios.md describes the file. */
+#ifndef TMS_SCENARIO_SCENARIO_H
+#define TMS_SCENARIO_SCENARIO_H
+
+#include <timerscope/jobs.h>
+
+#include "sim/scenario/document.h"
+#include "sim/scenario/random.h"
+
+enum { TMS_TIMERS_MAX = 2000000, TMS_INSTANCES_MAX = 1000 };
+
+enum tms_part_kind {
+    TMS_PART_RUN,
+    TMS_PART_TIMER,
+    TMS_PART_BLOCK,
+    TMS_PART_IO,
+    TMS_PART_RELOAD,
+    TMS_PART_STEP,
+    TMS_PART_SLEW,
+    TMS_PART_SUSPEND,
+    TMS_PART_DOWN,
+    TMS_PART_NOISE,
+    TMS_PART_QUOTA,
+    TMS_PART_KINDS,
+};
+
+/* What a [timer] is, by the one key that says so. */
+enum tms_trigger {
+    TMS_TRIGGER_AFTER,
+    TMS_TRIGGER_EVERY,
+    TMS_TRIGGER_CRON,
+    TMS_TRIGGER_RULE,
+    TMS_TRIGGER_AT,
+    TMS_TRIGGER_IDLE,
+    TMS_TRIGGER_DEBOUNCE,
+    TMS_TRIGGER_THROTTLE,
+    TMS_TRIGGER_BACKOFF,
+    TMS_TRIGGER_IMMEDIATE,
+    TMS_TRIGGERS,
+};
+
+enum tms_delivery { TMS_DELIVER_WORKER, TMS_DELIVER_ALL, TMS_DELIVER_CLUSTER };
+
+/* Which runs of a callback fail: the first few, a share, or those within a time. */
+struct tms_failing {
+    int64_t first;
+    uint32_t ppm;
+    tms_span from_ns, until_ns;
+};
+
+struct tms_job_spec {
+    struct tms_schedule schedule;
+    int dialect, catch_up, delivery;
+    int64_t cap, instances, workers;
+    tms_span lease_ns, cancel_next_ns;
+    GArray *skews; /* of tms_span, by instance; or NULL */
+};
+
+struct tms_timer_spec {
+    const struct tms_section *section;
+    enum tms_trigger trigger;
+    tms_span delay_ns; /* the value of the key that makes it what it is */
+    struct tms_chance work;
+    struct tms_failing failing;
+    tms_span armed_ns, spread_ns, cancel_ns;
+    int64_t count, times, threshold, retries;
+    tms_span cap_ns, max_wait_ns;
+    int repeat, overflow;
+    bool referenced, trailing;
+    const char *name, *group, *on;
+    struct tms_job_spec *job; /* NULL unless it follows the calendar */
+};
+
+/* Something that happens to the loop, once or again and again. */
+struct tms_happening {
+    const struct tms_section *section;
+    enum tms_part_kind kind;
+    tms_span at_ns; /* -1: one `every` after the start */
+    struct tms_chance every;
+    int64_t times; /* 0 for no limit */
+    tms_span until_ns;
+    struct tms_chance length;
+    tms_span by_ns;
+    int64_t rate_ppb;
+    int64_t instance;
+    const char *group;
+    bool restart;
+};
+
+struct tms_noise_spec {
+    const struct tms_section *section; /* NULL if there is none */
+    struct tms_chance slack, irq, runqueue;
+    bool kernel_slack;
+};
+
+struct tms_quota_spec {
+    const struct tms_section *section; /* NULL if there is none */
+    tms_span limit_ns, period_ns;
+    int64_t siblings;
+};
+
+struct tms_run_spec {
+    const struct tms_zone *zone;
+    tms_wall start;
+    tms_span for_ns; /* TMS_NEVER if it is not given */
+    tms_span uptime_ns;
+    int64_t seed;
+    int runtime, waits;
+};
+
+struct tms_scenario {
+    struct tms_document document;
+    struct tms_run_spec run;
+    struct tms_noise_spec noise;
+    struct tms_quota_spec quota;
+    GArray *timers;     /* of tms_timer_spec */
+    GArray *happenings; /* of tms_happening */
+    GHashTable *zones;  /* by the name that was typed */
+};
+
+/* Values from the command line, which take the place of those in [run]. Any may be NULL. */
+struct tms_overrides {
+    const char *for_text, *start, *zone, *seed;
+};
+
+/* `overrides` may be NULL. Errors start with the file and line. */
+struct tms_scenario *tms_scenario_load(const char *path, const struct tms_overrides *overrides,
+                                       struct tms_error *error);
+struct tms_scenario *tms_scenario_parse(const char *path, const char *text, size_t size,
+                                        const struct tms_overrides *overrides, struct tms_error *error);
+void tms_scenario_free(struct tms_scenario *scenario);
+
+/* Returns the name of a section, or its kind if it has none. */
+static inline const char *tms_section_label(const struct tms_section *section)
+{
+    return *section->name ? section->name : section->kind;
+}
+
+/* Whether the job runs on other machines than the loop's. */
+static inline bool tms_job_is_fleet(const struct tms_job_spec *job)
+{
+    return job && (job->instances > 1 || job->workers > 1 || job->skews || job->delivery != TMS_DELIVER_WORKER);
+}
+
+static inline bool tms_happening_is_endless(const struct tms_happening *happening)
+{
+    return !tms_chance_is_zero(&happening->every) && !happening->times && happening->until_ns == TMS_NEVER;
+}
+
+#endif

@@ -1,0 +1,329 @@
+/* A program to record: it waits in a chosen way, and prints when each wait was due and when it was back, by
+ * its own clock, as "DUE BACK" in monotonic nanoseconds. It needs only libc, so it runs in the guest too.
+ *
+ *     waiter WAY COUNT PERIOD_US [busy=EVERY:US] [block=EVERY:US] [threads=N] [sibling] [slack=US] [quiet]
+ */
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/select.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
+#include <timerscope/announce.h>
+
+#include "tracer/base/clock.h"
+
+struct waiter {
+    tms_span period;
+    tms_mono next; /* on the grid */
+    int epoll, fd;
+    timer_t timer;
+    bool started;
+    struct tms_announcer announcer;
+    struct tms_named_timer named;
+};
+
+/* Waits once, and returns when that was due. */
+typedef tms_mono way(struct waiter *waiter);
+
+static tms_mono now(void)
+{
+    return tms_clock_read(CLOCK_MONOTONIC);
+}
+
+static tms_mono by_nanosleep(struct waiter *waiter)
+{
+    struct timespec left = tms_timespec_of(waiter->period);
+    tms_mono due = now() + waiter->period;
+    while (syscall(SYS_nanosleep, &left, &left) != 0) {
+    }
+    return due;
+}
+
+static tms_mono until_on(clockid_t clock, tms_mono due)
+{
+    struct timespec at = tms_timespec_of(due + (clock == CLOCK_MONOTONIC ? 0 : tms_clock_read(clock) - now()));
+    clock_nanosleep(clock, TIMER_ABSTIME, &at, NULL);
+    return due;
+}
+
+static tms_mono by_grid(struct waiter *waiter)
+{
+    tms_mono due = until_on(CLOCK_MONOTONIC, waiter->next += waiter->period);
+    waiter->next += (now() - due) / waiter->period * waiter->period;
+    return due;
+}
+
+static tms_mono by_wall(struct waiter *waiter)
+{
+    return until_on(CLOCK_REALTIME, now() + waiter->period);
+}
+
+static tms_mono by_boot(struct waiter *waiter)
+{
+    return until_on(CLOCK_BOOTTIME, now() + waiter->period);
+}
+
+/* As libuv does: after EINTR it waits for what is left, if anything is. */
+static tms_mono by_epoll(struct waiter *waiter)
+{
+    struct epoll_event event;
+    tms_mono due = now() + waiter->period;
+    for (tms_span left = waiter->period; left > 0; left = due - now()) {
+        struct timespec span = tms_timespec_of(left);
+        if (epoll_pwait2(waiter->epoll, &event, 1, &span, NULL) == 0)
+            break;
+    }
+    return due;
+}
+
+static tms_mono by_poll(struct waiter *waiter)
+{
+    tms_mono due = now() + waiter->period;
+    poll(NULL, 0, (int)(waiter->period / TMS_MS));
+    return due;
+}
+
+static tms_mono by_select(struct waiter *waiter)
+{
+    struct timeval span = {waiter->period / TMS_SECOND, waiter->period % TMS_SECOND / TMS_US};
+    tms_mono due = now() + waiter->period;
+    select(0, NULL, NULL, NULL, &span);
+    return due;
+}
+
+static tms_mono by_futex(struct waiter *waiter)
+{
+    uint32_t word = 0;
+    struct timespec span = tms_timespec_of(waiter->period);
+    tms_mono due = now() + waiter->period;
+    syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &span, NULL, 0);
+    return due;
+}
+
+static sigset_t block_alarm(void)
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigprocmask(SIG_BLOCK, &alarm, NULL);
+    return alarm;
+}
+
+static tms_mono by_sigtimedwait(struct waiter *waiter)
+{
+    sigset_t alarm = block_alarm();
+    struct timespec span = tms_timespec_of(waiter->period);
+    tms_mono due = now() + waiter->period;
+    sigtimedwait(&alarm, NULL, &span);
+    return due;
+}
+
+/* Moves along the grid by the expiries that were taken, and returns when the first of them was due. */
+static tms_mono take(struct waiter *waiter, int64_t expiries)
+{
+    tms_mono due = waiter->next + waiter->period;
+    waiter->next += expiries * waiter->period;
+    return due;
+}
+
+static struct itimerspec grid_of(const struct waiter *waiter)
+{
+    return (struct itimerspec){tms_timespec_of(waiter->period), tms_timespec_of(waiter->next + waiter->period)};
+}
+
+static tms_mono by_timerfd(struct waiter *waiter)
+{
+    struct itimerspec grid = grid_of(waiter);
+    if (!waiter->started)
+        timerfd_settime(waiter->fd, TFD_TIMER_ABSTIME, &grid, NULL);
+    int64_t expiries = 0;
+    return take(waiter, read(waiter->fd, &expiries, sizeof expiries) > 0 ? expiries : 0);
+}
+
+static tms_mono by_timerfd_once(struct waiter *waiter)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    if (!waiter->started)
+        epoll_ctl(waiter->epoll, EPOLL_CTL_ADD, waiter->fd, &event);
+    tms_mono due = now() + waiter->period;
+    timerfd_settime(waiter->fd, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = tms_timespec_of(due)}, NULL);
+    while (epoll_wait(waiter->epoll, &event, 1, -1) < 0) {
+    }
+    return due;
+}
+
+static tms_mono by_posix_timer(struct waiter *waiter)
+{
+    sigset_t alarm = block_alarm();
+    struct itimerspec grid = grid_of(waiter);
+    if (!waiter->started && timer_create(CLOCK_MONOTONIC, NULL, &waiter->timer) == 0)
+        timer_settime(waiter->timer, TIMER_ABSTIME, &grid, NULL);
+    siginfo_t taken;
+    while (sigwaitinfo(&alarm, &taken) < 0) {
+    }
+    return take(waiter, 1 + taken.si_overrun);
+}
+
+static volatile sig_atomic_t alarmed; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+static void on_alarm(int signal)
+{
+    alarmed = signal;
+}
+
+/* It spins, so the signal finds it running. */
+static tms_mono by_itimer(struct waiter *waiter)
+{
+    signal(SIGALRM, on_alarm);
+    alarmed = 0;
+    tms_mono due = now() + waiter->period;
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {waiter->period / TMS_SECOND, waiter->period % TMS_SECOND / TMS_US}}, NULL);
+    while (!alarmed) {
+    }
+    return due;
+}
+
+static tms_mono by_named(struct waiter *waiter)
+{
+    tms_announce_end(&waiter->announcer);
+    tms_mono due = waiter->next + waiter->period;
+    struct epoll_event event;
+    for (tms_span left = due - now(); left > 0; left = due - now())
+        epoll_wait(waiter->epoll, &event, 1, (int)(left / TMS_MS + 1));
+    waiter->named.name = "tick";
+    waiter->named.period = waiter->period;
+    tms_announce_begin(&waiter->announcer, &waiter->named, due);
+    waiter->next = now();
+    return due;
+}
+
+/* A wait that I/O ends long before its timeout. */
+static tms_mono by_io(struct waiter *waiter)
+{
+    struct pollfd ready = {eventfd(0, 0), POLLIN, 0};
+    if (fork() == 0) {
+        for (tms_mono end = now() + waiter->period; now() < end;) {
+        }
+        _exit(eventfd_write(ready.fd, 1));
+    }
+    poll(&ready, 1, 60000);
+    close(ready.fd);
+    return now();
+}
+
+__attribute__((noinline)) static void planted_spin(tms_span span)
+{
+    for (tms_mono end = now() + span; now() < end;) {
+        for (volatile int i = 0; i < 2000; i++) {
+        }
+    }
+}
+
+__attribute__((noinline)) static void planted_block(tms_span span)
+{
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    uint64_t expiries;
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value = tms_timespec_of(span)}, NULL);
+    if (read(timer, &expiries, sizeof expiries) > 0)
+        close(timer);
+}
+
+/* A loop with so much to do that it polls without ever sleeping, once it has slept at the start. */
+static tms_mono by_saturation(struct waiter *waiter)
+{
+    struct epoll_event event;
+    epoll_wait(waiter->epoll, &event, 1, waiter->started ? 0 : 5);
+    planted_spin(waiter->period);
+    return now();
+}
+
+struct plan {
+    way *wait;
+    long count, busy_every, busy_us, block_every, block_us, threads, slack_us;
+    tms_span period;
+    bool sibling, quiet;
+};
+
+static void *follow_plan(void *data)
+{
+    const struct plan *plan = data;
+    struct waiter waiter = {plan->period, now(), epoll_create1(0), timerfd_create(CLOCK_MONOTONIC, 0)};
+    tms_mono(*times)[2] = calloc(plan->quiet ? 1 : (size_t)plan->count, sizeof *times);
+    if (plan->slack_us)
+        prctl(PR_SET_TIMERSLACK, plan->slack_us > 0 ? plan->slack_us * TMS_US : 1);
+    for (long i = 0; i < plan->count; i++) {
+        times[plan->quiet ? 0 : i][0] = plan->wait(&waiter);
+        times[plan->quiet ? 0 : i][1] = now();
+        waiter.started = true;
+        if (plan->busy_every && (i + 1) % plan->busy_every == 0 && i + 1 < plan->count)
+            planted_spin(plan->busy_us * TMS_US);
+        if (plan->block_every && (i + 1) % plan->block_every == 0 && i + 1 < plan->count)
+            planted_block(plan->block_us * TMS_US);
+    }
+    tms_announce_end(&waiter.announcer);
+    for (long i = 0; i < plan->count && !plan->quiet; i++)
+        printf("%lld %lld\n", (long long)times[i][0], (long long)times[i][1]);
+    free(times);
+    return NULL;
+}
+
+static void *spin_for_ever(void *data)
+{
+    for (;;)
+        planted_spin(TMS_SECOND);
+    return data;
+}
+
+static void read_option(const char *option, const char *name, long *first, long *second)
+{
+    if (strncmp(option, name, strlen(name)) != 0)
+        return;
+    char *end;
+    *first = strtol(option + strlen(name), &end, 10);
+    if (second && *end == ':')
+        *second = strtol(end + 1, NULL, 10);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        way *wait;
+    } ways[] = {{"nanosleep", by_nanosleep}, {"grid", by_grid}, {"wall", by_wall}, {"boot", by_boot}, {"epoll", by_epoll},
+                {"poll", by_poll}, {"select", by_select}, {"futex", by_futex}, {"sigtimedwait", by_sigtimedwait},
+                {"timerfd", by_timerfd}, {"timerfd-once", by_timerfd_once}, {"posix", by_posix_timer}, {"itimer", by_itimer},
+                {"named", by_named}, {"io", by_io}, {"saturated", by_saturation}};
+    if (argc == 2 && strcmp(argv[1], "spin") == 0)
+        spin_for_ever(NULL);
+    struct plan plan = {.threads = 1};
+    for (size_t i = 0; argc > 3 && i < sizeof ways / sizeof ways[0]; i++)
+        plan.wait = strcmp(argv[1], ways[i].name) == 0 ? ways[i].wait : plan.wait;
+    if (!plan.wait)
+        return 2;
+    plan.count = strtol(argv[2], NULL, 10);
+    plan.period = (tms_span)(strtod(argv[3], NULL) * 1000);
+    for (int i = 4; i < argc; i++) {
+        read_option(argv[i], "busy=", &plan.busy_every, &plan.busy_us);
+        read_option(argv[i], "block=", &plan.block_every, &plan.block_us);
+        read_option(argv[i], "threads=", &plan.threads, NULL);
+        read_option(argv[i], "slack=", &plan.slack_us, NULL);
+        plan.sibling |= strcmp(argv[i], "sibling") == 0;
+        plan.quiet |= strcmp(argv[i], "quiet") == 0;
+    }
+    pthread_t threads[64];
+    if (plan.sibling)
+        pthread_create(&threads[0], NULL, spin_for_ever, NULL);
+    plan.threads = plan.threads > 64 ? 64 : plan.threads;
+    for (long i = 1; i < plan.threads; i++)
+        pthread_create(&threads[i], NULL, follow_plan, &plan);
+    follow_plan(&plan);
+    for (long i = 1; i < plan.threads; i++)
+        pthread_join(threads[i], NULL);
+    return 0;
+}

@@ -1,0 +1,34 @@
+/* The figures by which a series is judged. */
+#ifndef TMS_ANALYSIS_FIGURES_H
+#define TMS_ANALYSIS_FIGURES_H
+
+#include "tracer/format/trace.h"
+
+enum { TMS_P50 = 500000, TMS_P99 = 990000 };
+
+struct tms_figures {
+    uint32_t id;
+    const struct tms_series *series;
+    const struct tms_trouble *trouble; /* never NULL */
+    uint64_t count;
+    tms_span min_ns, p50_ns, p99_ns, max_ns; /* of lateness, if `count` is not 0 */
+    bool has_drift, has_jitter;
+    tms_span drift_ns, jitter_ns;
+    uint16_t observed;
+    /* The largest cause over the firings that were off by more than TMS_LATE_NS, or over all if none was. */
+    enum tms_cause cause;
+    const char *culprit;
+    /* Lateness beyond TMS_LATE_NS in all, and what missed and overdue runs come to. It only orders series. */
+    tms_span harm_ns;
+};
+
+/* The figures point into the trace, and are good until that changes. */
+struct tms_figures tms_figures_of(const struct tms_trace *trace, uint32_t id);
+
+/* Returns a GArray with the figures of every series, in the order in which they first appeared. */
+GArray *tms_figures_list(const struct tms_trace *trace);
+
+/* Orders figures with the most harm first, and the runtime's housekeeping last. */
+int tms_figures_compare_harm(const void *left, const void *right);
+
+#endif

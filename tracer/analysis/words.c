@@ -1,0 +1,147 @@
+#include "tracer/analysis/words.h"
+
+#include "tracer/base/civil.h"
+#include "tracer/base/text.h"
+
+static struct tms_label label_of(const char *text)
+{
+    struct tms_label label;
+    g_strlcpy(label.text, text, sizeof label.text);
+    return label;
+}
+
+char *tms_series_words(const struct tms_series *series)
+{
+    if (series->schedule)
+        return g_strdup_printf("%s (%s)", series->name, series->schedule);
+    if (series->kind != TMS_KIND_INTERVAL || !series->period_ns)
+        return g_strdup(series->name);
+    bool usual = series->repeat == TMS_FROM_START;
+    return g_strdup_printf("%s (every %s%s%s)", series->name, tms_duration_text(series->period_ns).text, usual ? "" : ", ",
+                           usual ? "" : tms_repeat_name(series->repeat));
+}
+
+struct tms_label tms_moment_words(const struct tms_trace *trace, tms_span at_ns)
+{
+    if (!trace->has_info || trace->info.source == TMS_SIMULATED)
+        return at_ns ? tms_duration_signed(at_ns) : label_of("the start");
+    tms_wall wall = tms_time_add(trace->info.start, at_ns);
+    if (trace->duration_ns > TMS_DAY)
+        return tms_timestamp_text(wall / TMS_MS * TMS_MS, trace->info.offset_s);
+    return tms_time_of_day_text(wall, trace->info.offset_s);
+}
+
+struct tms_label tms_lateness_words(tms_span late_ns)
+{
+    struct tms_label label = late_ns ? tms_duration_text(tms_span_size(late_ns)) : label_of("on time");
+    g_strlcat(label.text, late_ns > 0 ? " late" : late_ns ? " early" : "", sizeof label.text);
+    return label;
+}
+
+char *tms_cause_words(enum tms_cause cause, const char *culprit)
+{
+    static const struct {
+        const char *alone, *before, *after;
+    } words[TMS_CAUSE_COUNT + 1] = {
+        [TMS_CAUSE_ROUNDING] = {"the runtime counts whole milliseconds", "", ""},
+        [TMS_CAUSE_SLACK] = {"the kernel let it slip, to batch wake-ups", "", ""},
+        [TMS_CAUSE_IRQ] = {"the timer interrupt came late (idle exit, hypervisor)", "the timer interrupt came late: ", ""},
+        [TMS_CAUSE_RUNQUEUE] = {"waiting to run", "behind ", ""},
+        [TMS_CAUSE_THROTTLED] = {"out of CPU quota", "", " was out of CPU quota"},
+        [TMS_CAUSE_STOPPED] = {"the process was stopped or frozen", "down for ", ""},
+        [TMS_CAUSE_BUSY] = {"the loop was in other code", "", " held the loop"},
+        [TMS_CAUSE_SUSPEND] = {"the machine was suspended", "the machine was suspended by ", ""},
+        [TMS_CAUSE_CLOCK] = {"the wall clock was moved", "the wall clock was off, through ", ""},
+        [TMS_CAUSE_UNKNOWN] = {"nothing saw where this time went", "", ""},
+        [TMS_CAUSE_NONE] = {"nothing else kept the loop alive", "", ""},
+    };
+    return culprit ? g_strconcat(words[cause].before, culprit, words[cause].after, NULL) : g_strdup(words[cause].alone);
+}
+
+char *tms_trace_words(const struct tms_trace *trace)
+{
+    const char *title = trace->info.title ? trace->info.title : "a program";
+    return g_strdup_printf("%s%s%s: %s firing%s in %s", trace->has_info ? tms_source_name(trace->info.source) : "trace",
+                           trace->has_info ? " " : "", trace->has_info ? title : "", tms_count_text(trace->tally.firings).text,
+                           tms_plural(trace->tally.firings), trace->duration_ns ? tms_duration_text(trace->duration_ns).text : "no time");
+}
+
+char *tms_damage_words(const struct tms_trace *trace)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (trace->tally.lost)
+        g_string_append_printf(text, "; the recorder lost %s event%s", tms_count_text(trace->tally.lost).text, tms_plural(trace->tally.lost));
+    if (trace->damaged_bytes)
+        g_string_append_printf(text, "; %s bytes are damaged", tms_count_text(trace->damaged_bytes).text);
+    if (trace->damaged_records)
+        g_string_append_printf(text, "; %s record%s cannot be read", tms_count_text(trace->damaged_records).text, tms_plural(trace->damaged_records));
+    if (trace->truncated)
+        g_string_append_printf(text, "; the trace is cut off after %s", tms_duration_text(trace->duration_ns).text);
+    return text->len ? g_strdup(text->str + 2) : NULL;
+}
+
+char *tms_stall_words(const struct tms_trace *trace, const struct tms_event *stall)
+{
+    const char *state = tms_stall_state_name(stall->code);
+    return g_strdup_printf("%s at %s, thread %u%s%s", tms_duration_text(stall->span_ns).text,
+                           tms_moment_words(trace, stall->at_ns).text, stall->tid, *state ? ", " : "", state);
+}
+
+static void clear_stage(gpointer stage)
+{
+    g_free(((struct tms_stage_line *)stage)->text);
+}
+
+GArray *tms_firing_stages(const struct tms_firing *firing)
+{
+    GArray *stages = g_array_new(FALSE, FALSE, sizeof(struct tms_stage_line));
+    g_array_set_clear_func(stages, clear_stage);
+    double whole = 0;
+    for (int cause = 0; cause < TMS_CAUSE_COUNT; cause++)
+        whole += (double)tms_span_size(firing->cause_ns[cause]);
+    enum tms_cause cause;
+    for (uint32_t left = firing->blamed; (cause = tms_cause_largest(firing->cause_ns, left)) != TMS_CAUSE_NONE; left &= ~TMS_CAUSE_BIT(cause)) {
+        struct tms_stage_line stage = {cause, firing->cause_ns[cause]};
+        stage.percent = (int)(200 * (double)tms_span_size(stage.amount_ns) / whole + 1) / 2;
+        g_autofree char *words = tms_cause_words(cause, stages->len ? NULL : firing->culprit);
+        GString *text = g_string_new(NULL);
+        g_string_printf(text, "%-9s %10s", tms_cause_name(cause), tms_duration_text(stage.amount_ns).text);
+        if (stage.percent)
+            g_string_append_printf(text, " %3d%%  %s", stage.percent, words);
+        if (stage.percent && cause == TMS_CAUSE_RUNQUEUE && (firing->has & TMS_HAS_CPU))
+            g_string_append_printf(text, " on CPU %u", firing->cpu);
+        stage.text = g_string_free(text, FALSE);
+        g_array_append_val(stages, stage);
+    }
+    return stages;
+}
+
+const char *tms_table_heading(enum tms_table_column column)
+{
+    static const char *const headings[] = {"COUNT", "P50", "P99", "MAX", "JITTER", "DRIFT", "MISSED", "CAUSE"};
+    return headings[column];
+}
+
+struct tms_label tms_table_cell(const struct tms_figures *figures, enum tms_table_column column)
+{
+    const struct tms_label absent = {"-"};
+    const struct tms_series *series = figures->series;
+    switch (column) {
+    case TMS_TABLE_COUNT:
+        return tms_count_text(figures->count);
+    case TMS_TABLE_P50:
+        return figures->count ? tms_duration_text(figures->p50_ns) : absent;
+    case TMS_TABLE_P99:
+        return figures->count ? tms_duration_text(figures->p99_ns) : absent;
+    case TMS_TABLE_MAX:
+        return figures->count ? tms_duration_text(figures->max_ns) : absent;
+    case TMS_TABLE_JITTER:
+        return figures->has_jitter ? tms_duration_text(figures->jitter_ns) : absent;
+    case TMS_TABLE_DRIFT:
+        return figures->has_drift ? tms_duration_signed(figures->drift_ns) : absent;
+    case TMS_TABLE_MISSED:
+        return series->period_ns || series->schedule ? tms_count_text(figures->trouble->missed) : absent;
+    default:
+        return figures->cause == TMS_CAUSE_NONE ? absent : label_of(tms_cause_name(figures->cause));
+    }
+}

@@ -1,0 +1,47 @@
+/* The machine's own clocks. */
+#ifndef TMS_BASE_CLOCK_H
+#define TMS_BASE_CLOCK_H
+
+#include <time.h>
+#include <timerscope/types.h>
+
+static inline int64_t tms_clock_read(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * TMS_SECOND + now.tv_nsec;
+}
+
+/* Clocks are read one after another, so a smaller change between them is no evidence of a jump. */
+#define TMS_JUMP_NS TMS_MS
+
+struct tms_clock_offsets {
+    tms_span boot; /* boot time less monotonic time: it grows with a suspend */
+    tms_span wall; /* wall time less boot time: it changes with a step */
+};
+
+static inline struct tms_clock_offsets tms_clock_offsets(void)
+{
+    for (;;) {
+        tms_mono before = tms_clock_read(CLOCK_MONOTONIC);
+        tms_span boot = tms_clock_read(CLOCK_BOOTTIME);
+        tms_wall wall = tms_clock_read(CLOCK_REALTIME);
+        if (tms_clock_read(CLOCK_MONOTONIC) - before < TMS_JUMP_NS / 4)
+            return (struct tms_clock_offsets){boot - before, wall - boot};
+    }
+}
+
+static inline struct timespec tms_timespec_of(tms_span span)
+{
+    return (struct timespec){.tv_sec = span / TMS_SECOND, .tv_nsec = span % TMS_SECOND};
+}
+
+/* Returns how far east of UTC this machine's zone is now. */
+static inline int32_t tms_clock_offset_s(void)
+{
+    time_t now = time(NULL);
+    struct tm local;
+    return localtime_r(&now, &local) ? (int32_t)local.tm_gmtoff : 0;
+}
+
+#endif

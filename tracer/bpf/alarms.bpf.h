@@ -1,0 +1,158 @@
+/* timerfd, POSIX timers and itimers. Each is started in the context of its own process, when it is set and
+ * again whenever an expiry is taken, and is recognised there by the structure around it. */
+#ifndef TMS_BPF_ALARMS_BPF_H
+#define TMS_BPF_ALARMS_BPF_H
+
+#include "tracer/bpf/waits.bpf.h"
+
+struct alarm {
+    __u64 owner, leader; /* the task that last started it, and the first of its process */
+    __s64 deadline;      /* as the timer has it; another timer at this address would not */
+    __s64 clock_offset_ns;
+    struct tms_raw_alarm what;
+    struct tms_raw_wait wait;
+};
+
+/* By the address of the timer. No hook tells when one is freed, so the least recently used make room. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 16384);
+    __type(key, __u64);
+    __type(value, struct alarm);
+} alarms SEC(".maps");
+
+/* The alarm whose callback this CPU ran last. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} expiring SEC(".maps");
+
+static __always_inline bool is_timerfd(struct hrtimer *timer)
+{
+    struct timerfd_ctx *context = (void *)timer;
+    struct list_head *waiters = __builtin_preserve_access_index(&context->wqh.head);
+    return BPF_CORE_READ(waiters, next, prev) == waiters;
+}
+
+static __always_inline __u32 recognise(struct task_struct *task, struct hrtimer *timer, long number, struct tms_raw_alarm *what)
+{
+    struct signal_struct *process = task->signal;
+    if ((__u64)timer == (__u64)process + bpf_core_field_offset(process->real_timer)) {
+        what->period_ns = process->it_real_incr;
+        what->signal = SIGALRM;
+        return TMS_CALL_ITIMER;
+    }
+    struct k_itimer *posix = (void *)timer - bpf_core_field_offset(((struct k_itimer *)0)->it.real.timer);
+    if (BPF_CORE_READ(posix, it_signal) == process) {
+        what->period_ns = BPF_CORE_READ(posix, it_interval);
+        what->signal = signal_of(posix);
+        return TMS_CALL_POSIX_TIMER;
+    }
+    bool reads = number == NR_READ || number == NR_READV || number == NR_PREADV2;
+    if ((reads || number == NR_TIMERFD_SETTIME) && is_timerfd(timer)) {
+        what->period_ns = BPF_CORE_READ((struct timerfd_ctx *)timer, tintv);
+        return TMS_CALL_TIMERFD;
+    }
+    return TMS_CALL_NONE;
+}
+
+static __always_inline void report_alarm(struct task_struct *task, const struct thread *thread, const struct alarm *alarm, __u16 kind, __u16 flags, __s64 now)
+{
+    struct tms_raw_event *event = new_event(task, thread, kind, now);
+    if (!event)
+        return;
+    event->head.flags = flags;
+    event->alarm = alarm->what;
+    event->wait = alarm->wait;
+    send(event);
+}
+
+static __always_inline void report_unseen_alarm(struct task_struct *task, const struct thread *thread, struct alarm *alarm, __s64 now)
+{
+    alarm->wait.expired_ns = now;
+    report_alarm(task, thread, alarm, TMS_RAW_ALARM, TMS_RAW_UNTIMED, now);
+}
+
+/* As notice_unseen_expiry, for a thread that wakes after its timerfd was due. */
+static __always_inline void notice_unseen_alarm(struct thread *thread, struct task_struct *task, __s64 now)
+{
+    if (!thread->own_alarm || now < thread->own_alarm_ns || thread->off_reason != TMS_OFF_ASLEEP)
+        return;
+    struct timerfd_ctx *context = (void *)thread->own_alarm;
+    struct alarm *alarm = bpf_map_lookup_elem(&alarms, &thread->own_alarm);
+    if (!alarm || alarm->wait.expired_ns || alarm->deadline != BPF_CORE_READ((struct hrtimer *)context, _softexpires)) {
+        thread->own_alarm = 0;
+    } else if (BPF_CORE_READ(context, ticks) && thread->phase != WOKEN) {
+        report_unseen_alarm(task, thread, alarm, now);
+        thread->phase = WOKEN;
+        thread->flags = TMS_RAW_BY_ALARM;
+        thread->alarm = thread->own_alarm;
+        thread->wait.soft_ns = thread->wait.expired_ns = now;
+    }
+}
+
+static __always_inline void begin_alarm(struct thread *thread, struct task_struct *task, struct hrtimer *timer, long number)
+{
+    struct alarm alarm = {.owner = (__u64)task, .leader = (__u64)task->group_leader, .deadline = timer->_softexpires, .what.key = (__u64)timer};
+    alarm.wait.call = recognise(task, timer, number, &alarm.what);
+    if (!alarm.wait.call)
+        return;
+    __s64 now = (__s64)bpf_ktime_get_ns();
+    alarm.clock_offset_ns = timer->base->offset;
+    read_deadline(&alarm.wait, timer, now);
+    /* Programs set a timerfd to the dawn of time to wake themselves at once. */
+    if (alarm.wait.soft_ns < shared.started_ns)
+        alarm.wait.soft_ns = alarm.wait.hard_ns = now;
+    struct alarm *known = bpf_map_lookup_elem(&alarms, &alarm.what.key);
+    if (known && !known->wait.expired_ns && !sets_alarm(number) && known->leader == alarm.leader)
+        report_unseen_alarm(task, thread, known, now);
+    if (known && known->wait.expired_ns)
+        report_alarm(task, thread, &alarm, sets_alarm(number) ? TMS_RAW_ALARM_SET : TMS_RAW_ALARM_READ, 0, now);
+    thread->own_alarm = alarm.wait.call == TMS_CALL_TIMERFD ? alarm.what.key : 0;
+    thread->own_alarm_ns = alarm.wait.soft_ns;
+    if (known)
+        *known = alarm;
+    else if (bpf_map_update_elem(&alarms, &alarm.what.key, &alarm, BPF_ANY))
+        count_lost();
+    shared.has_alarms = true;
+}
+
+static __always_inline void expire_alarm(struct hrtimer *timer)
+{
+    __u64 key = (__u64)timer;
+    struct alarm *alarm = bpf_map_lookup_elem(&alarms, &key);
+    if (!alarm || alarm->wait.expired_ns || alarm->deadline != timer->_softexpires)
+        return;
+    struct thread *owner = thread_of((void *)alarm->owner);
+    struct task_struct *task = (void *)(owner ? alarm->owner : alarm->leader);
+    if (!owner && !(owner = thread_of(task)))
+        return;
+    alarm->wait.expired_ns = (__s64)bpf_ktime_get_ns();
+    alarm->wait.shift_ns = timer->base->offset - alarm->clock_offset_ns;
+    report_alarm(task, owner, alarm, TMS_RAW_ALARM, 0, alarm->wait.expired_ns);
+    __u32 zero = 0;
+    __u64 *current = bpf_map_lookup_elem(&expiring, &zero);
+    if (current)
+        *current = key;
+}
+
+static __always_inline void wake_by_alarm(struct thread *thread, struct task_struct *task)
+{
+    __u32 zero = 0;
+    __u64 *current = bpf_map_lookup_elem(&expiring, &zero);
+    struct hrtimer *timer = current ? (void *)*current : NULL;
+    if (!timer || BPF_CORE_READ(timer, base, running) != timer || thread->on_cpu || thread->off_reason != TMS_OFF_ASLEEP)
+        return;
+    struct alarm *alarm = bpf_map_lookup_elem(&alarms, current);
+    if (!alarm || !alarm->wait.expired_ns || thread->phase == WOKEN)
+        return;
+    thread->flags = TMS_RAW_BY_ALARM;
+    thread->alarm = (__u64)timer;
+    thread->wait.soft_ns = alarm->wait.soft_ns;
+    thread->signature = signature_of(regs_of(task));
+    note_woken(thread, task, alarm->wait.expired_ns);
+}
+
+#endif

@@ -1,0 +1,274 @@
+/* The few kernel fields that the probes read, and all that differs between kernels. Offsets are resolved
+ * against the running kernel's BTF when the program is loaded; nothing comes from the build host's. */
+#ifndef TMS_BPF_KERNEL_BPF_H
+#define TMS_BPF_KERNEL_BPF_H
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "tracer/capture/raw.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
+};
+
+struct list_head {
+    struct list_head *next, *prev;
+};
+
+struct hrtimer_clock_base {
+    int clockid;
+    struct hrtimer *running;
+    __s64 offset;
+};
+
+struct timerqueue_node {
+    __s64 expires;
+};
+
+struct hrtimer {
+    struct timerqueue_node node;
+    __s64 _softexpires;
+    struct hrtimer_clock_base *base;
+};
+
+struct hrtimer_sleeper {
+    struct task_struct *task;
+};
+
+struct wait_queue_head {
+    struct list_head head;
+};
+
+struct timerfd_ctx {
+    __s64 tintv;
+    __u64 ticks;
+    struct wait_queue_head wqh;
+    int clockid;
+};
+
+struct kernel_siginfo {
+    int si_signo, si_code;
+};
+
+struct sigqueue {
+    struct kernel_siginfo info;
+};
+
+struct k_itimer {
+    struct signal_struct *it_signal;
+    __s64 it_interval;
+    union {
+        struct {
+            struct hrtimer timer;
+        } real;
+    } it;
+    struct sigqueue sigq;
+};
+
+struct k_itimer___before_6_13 {
+    struct sigqueue *sigq;
+};
+
+struct signal_struct {
+    struct hrtimer real_timer;
+    __s64 it_real_incr;
+};
+
+struct upid {
+    int nr;
+    void *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    const char *name;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+};
+
+struct cfs_bandwidth {
+    __s64 period;
+    __u64 quota;
+    struct hrtimer period_timer;
+    struct list_head throttled_cfs_rq;
+};
+
+struct task_group {
+    struct cgroup_subsys_state css;
+    struct task_group *parent;
+    struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct cfs_rq {
+    int throttle_count;
+    __u64 throttled_clock_pelt_time;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
+    struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+    __u64 last_arrival;
+};
+
+struct task_struct {
+    struct sched_info sched_info;
+    unsigned int __state, flags;
+    void *stack;
+    __u64 start_time;
+    struct sched_entity se;
+    struct task_group *sched_task_group;
+    bool throttled;
+    unsigned int frozen : 1;
+    int pid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    char comm[TMS_COMM_SIZE];
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+enum {
+    TASK_STOPPED_OR_TRACED = 0x4 | 0x8,
+    TASK_FROZEN = 0x8000,
+    PF_EXITING = 0x4,
+    PF_KTHREAD = 0x00200000,
+    KERNEL_STACK_MAX = 32768,
+    EINTR = 4,
+    ENOSYS = 38,
+    ERESTARTSYS = 512,
+    ERESTART_RESTARTBLOCK = 516,
+    SIGALRM = 14,
+    SI_TIMER = -2,
+    SI_KERNEL = 0x80,
+};
+
+/* System calls of x86-64. */
+enum { NR_READ = 0, NR_READV = 19, NR_RESTART = 219, NR_TIMERFD_SETTIME = 286, NR_PREADV2 = 327 };
+
+static __always_inline enum tms_raw_call call_of(long number)
+{
+    switch (number) {
+    case 232: /* epoll_wait */
+    case 281: /* epoll_pwait */
+    case 441: /* epoll_pwait2 */
+        return TMS_CALL_EPOLL;
+    case 7:   /* poll */
+    case 271: /* ppoll */
+        return TMS_CALL_POLL;
+    case 23:  /* select */
+    case 270: /* pselect6 */
+        return TMS_CALL_SELECT;
+    case 35:
+        return TMS_CALL_NANOSLEEP;
+    case 230:
+        return TMS_CALL_CLOCK_NANOSLEEP;
+    case 202: /* futex */
+    case 449: /* futex_waitv */
+    case 455: /* futex_wait */
+        return TMS_CALL_FUTEX;
+    case 128:
+        return TMS_CALL_SIGTIMEDWAIT;
+    case 220:
+        return TMS_CALL_SEMTIMEDOP;
+    case 242: /* mq_timedsend */
+    case 243: /* mq_timedreceive */
+        return TMS_CALL_MQ;
+    case 208: /* io_getevents */
+    case 333: /* io_pgetevents */
+        return TMS_CALL_AIO;
+    case 426:
+        return TMS_CALL_URING;
+    default:
+        return TMS_CALL_NONE;
+    }
+}
+
+/* alarm, setitimer, timer_settime and timerfd_settime. */
+static __always_inline bool sets_alarm(long number)
+{
+    return number == 37 || number == 38 || number == 223 || number == NR_TIMERFD_SETTIME;
+}
+
+static __always_inline struct pt_regs *regs_of(struct task_struct *task)
+{
+    return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+/* Tells one system call from the next of the same number, from its entry until its return. */
+static __always_inline __u64 signature_of(const struct pt_regs *regs)
+{
+    return ((((regs->orig_ax * 31 + regs->di) * 31 + regs->si) * 31 + regs->dx) * 31 + regs->r10) * 31 + regs->sp;
+}
+
+static __always_inline void copy_registers(__u64 to[TMS_REGISTER_COUNT], const struct pt_regs *regs)
+{
+    to[0] = regs->ax;
+    to[1] = regs->dx;
+    to[2] = regs->cx;
+    to[3] = regs->bx;
+    to[4] = regs->si;
+    to[5] = regs->di;
+    to[6] = regs->bp;
+    to[7] = regs->sp;
+    to[8] = regs->r8;
+    to[9] = regs->r9;
+    to[10] = regs->r10;
+    to[11] = regs->r11;
+    to[12] = regs->r12;
+    to[13] = regs->r13;
+    to[14] = regs->r14;
+    to[15] = regs->r15;
+    to[16] = regs->ip;
+}
+
+/* From 6.18 a task is throttled on its way back to user space; before that, with its whole queue. */
+static __always_inline bool throttles_tasks(void)
+{
+    return bpf_core_field_exists(((struct task_struct *)0)->throttled);
+}
+
+static __always_inline bool throttles_queues(void)
+{
+    return !throttles_tasks() && bpf_core_field_exists(((struct cfs_rq *)0)->throttled_clock_pelt_time);
+}
+
+static __always_inline bool is_throttled(struct task_struct *task)
+{
+    if (throttles_tasks())
+        return BPF_CORE_READ(task, throttled);
+    return throttles_queues() && BPF_CORE_READ(task, se.cfs_rq, throttle_count) > 0;
+}
+
+static __always_inline int signal_of(struct k_itimer *timer)
+{
+    if (bpf_core_field_exists(timer->sigq))
+        return BPF_CORE_READ(timer, sigq.info.si_signo);
+    return BPF_CORE_READ((struct k_itimer___before_6_13 *)timer, sigq, info.si_signo);
+}
+
+#endif

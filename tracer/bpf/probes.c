@@ -1,0 +1,198 @@
+#include "tracer/bpf/probes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tracer/base/clock.h"
+#include "tracer/base/error.h"
+
+/* Taking the hook off and on again is slow, so it stays a little after it was last wanted. */
+#define HOOK_LINGER_NS (200 * TMS_MS)
+
+/* From embed.S. */
+extern const char tms_probes_start[], tms_probes_end[];
+
+struct tms_probes {
+    struct tms_probes_options options;
+    struct bpf_object *object;
+    GPtrArray *links;
+    struct bpf_link *scanner, *hook;
+    struct ring_buffer *ring;
+    volatile struct tms_shared *shared;
+    uint64_t lost, moves;
+    tms_mono read_until;
+};
+
+G_GNUC_PRINTF(2, 0) static int log_for_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level != LIBBPF_DEBUG && g_getenv("TIMERSCOPE_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static tms_status refused(const char *step, int code, struct tms_error *error)
+{
+    if (code == EPERM)
+        return tms_fail(error, TMS_REFUSED, "no permission to load eBPF probes; run it with sudo, or with CAP_BPF and CAP_PERFMON (see `timerscope doctor`)");
+    return tms_fail(error, TMS_REFUSED, "the kernel refused to %s the eBPF probes (%s); they need Linux 5.15 or later, and TIMERSCOPE_DEBUG=1 shows the details",
+                    step, g_strerror(code));
+}
+
+static struct bpf_program *program(const struct tms_probes *probes, const char *name)
+{
+    return bpf_object__find_program_by_name(probes->object, name);
+}
+
+static tms_status load(struct tms_probes *probes, struct tms_error *error)
+{
+    struct btf *kernel = btf__parse("/sys/kernel/btf/vmlinux", NULL);
+    if (!kernel)
+        return tms_fail(error, TMS_REFUSED, "the kernel has no BTF (/sys/kernel/btf/vmlinux); use one built with CONFIG_DEBUG_INFO_BTF, as stock kernels are");
+    bool has_start_expired = btf__find_by_name(kernel, "btf_trace_hrtimer_start_expired") > 0;
+    btf__free(kernel);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "tms");
+    probes->object = bpf_object__open_mem(tms_probes_start, (size_t)(tms_probes_end - tms_probes_start), &options);
+    if (!probes->object)
+        return refused("open", errno, error);
+    bpf_program__set_autoload(program(probes, "on_timer_start_expired"), has_start_expired);
+    bpf_program__set_autoload(program(probes, "on_cgroup_attach"), probes->options.follows_cgroup);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(probes->object, "events"), (__u32)probes->options.ring_bytes);
+    int failure = bpf_object__load(probes->object);
+    return failure ? refused("load", -failure, error) : TMS_OK;
+}
+
+static tms_status attach(struct tms_probes *probes, struct tms_error *error)
+{
+    struct bpf_program *each;
+    bpf_object__for_each_program(each, probes->object)
+    {
+        if (!bpf_program__autoload(each) || each == program(probes, "on_system_call"))
+            continue;
+        struct bpf_link *link = bpf_program__attach(each);
+        if (!link)
+            return refused("attach", errno, error);
+        g_ptr_array_add(probes->links, link);
+        if (each == program(probes, "scan"))
+            probes->scanner = link;
+    }
+    return TMS_OK;
+}
+
+static void tend_hook(struct tms_probes *probes)
+{
+    bool wanted = probes->shared->watch_wanted_ns && tms_clock_read(CLOCK_MONOTONIC) - probes->shared->watch_wanted_ns < HOOK_LINGER_NS;
+    if (wanted && !probes->hook) {
+        probes->hook = bpf_program__attach(program(probes, "on_system_call"));
+        probes->shared->watched_since_ns = probes->hook ? tms_clock_read(CLOCK_MONOTONIC) : 0;
+    } else if (!wanted && probes->hook) {
+        probes->shared->watched_since_ns = 0;
+        bpf_link__destroy(g_steal_pointer(&probes->hook));
+    }
+}
+
+static int on_sample(void *data, void *bytes, G_GNUC_UNUSED size_t size)
+{
+    struct tms_probes *probes = data;
+    const struct tms_raw_head *event = bytes;
+    if (event->kind == TMS_RAW_PING)
+        tend_hook(probes);
+    else
+        probes->options.on_event(probes->options.data, event);
+    /* However fast events come, the recorder gets to do its other work. */
+    return event->time_ns <= probes->read_until ? 0 : -EAGAIN;
+}
+
+static tms_status share(struct tms_probes *probes, struct tms_error *error)
+{
+    void *memory = mmap(NULL, sizeof *probes->shared, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_object__find_map_fd_by_name(probes->object, ".bss"), 0);
+    if (memory == MAP_FAILED)
+        return refused("share memory with", errno, error);
+    probes->shared = memory;
+    probes->shared->started_ns = tms_clock_read(CLOCK_MONOTONIC);
+    probes->shared->suspended_ns = tms_clock_offsets().boot;
+    probes->shared->stall_ns = probes->options.stall_ns;
+    probes->shared->wake_at_bytes = probes->options.ring_bytes / 8;
+    probes->shared->follows_cgroup = probes->options.follows_cgroup;
+    probes->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(probes->object, "events"), on_sample, probes, NULL);
+    return probes->ring ? TMS_OK : refused("share memory with", errno, error);
+}
+
+struct tms_probes *tms_probes_new(const struct tms_probes_options *options, struct tms_error *error)
+{
+    libbpf_set_print(log_for_debugging);
+    struct tms_probes *probes = g_new0(struct tms_probes, 1);
+    probes->options = *options;
+    probes->links = g_ptr_array_new();
+    if (load(probes, error) || share(probes, error) || attach(probes, error))
+        g_clear_pointer(&probes, tms_probes_free);
+    return probes;
+}
+
+void tms_probes_free(struct tms_probes *probes)
+{
+    if (!probes)
+        return;
+    bpf_link__destroy(probes->hook);
+    for (guint i = 0; i < probes->links->len; i++)
+        bpf_link__destroy(probes->links->pdata[i]);
+    g_ptr_array_unref(probes->links);
+    ring_buffer__free(probes->ring);
+    if (probes->shared)
+        munmap((void *)probes->shared, sizeof *probes->shared);
+    bpf_object__close(probes->object);
+    g_free(probes);
+}
+
+tms_status tms_probes_scan(struct tms_probes *probes, enum tms_scan scan, const GArray *ids, tms_mono listed, struct tms_error *error)
+{
+    const int wanted = bpf_object__find_map_fd_by_name(probes->object, "wanted");
+    const guint count = ids ? ids->len : 0;
+    if (count > TMS_THREADS_MAX)
+        return tms_fail(error, TMS_INVALID, "the target has %u tasks, and the limit is %d; choose a smaller one", count, TMS_THREADS_MAX);
+    for (guint i = 0; i < count; i++)
+        bpf_map_update_elem(wanted, &g_array_index(ids, uint32_t, i), &(uint8_t){1}, BPF_ANY);
+    probes->shared->scan = scan;
+    probes->shared->listed_ns = listed;
+    /* The iterator prints nothing; reading is what runs it. */
+    int iterator = bpf_iter_create(bpf_link__fd(probes->scanner));
+    char nothing[16];
+    ssize_t got = -1;
+    while (iterator >= 0 && (got = read(iterator, nothing, sizeof nothing)) < 0 && (errno == EAGAIN || errno == EINTR)) {
+    }
+    tms_status status = got < 0 ? refused("run", errno, error) : TMS_OK;
+    if (iterator >= 0)
+        close(iterator);
+    for (guint i = 0; i < count; i++)
+        bpf_map_delete_elem(wanted, &g_array_index(ids, uint32_t, i));
+    return status;
+}
+
+int tms_probes_fd(const struct tms_probes *probes)
+{
+    return ring_buffer__epoll_fd(probes->ring);
+}
+
+void tms_probes_read(struct tms_probes *probes, tms_mono until)
+{
+    tend_hook(probes);
+    /* CPUs stamp their events a moment before they queue them, so the order is not quite that of time. */
+    probes->read_until = until + TMS_MS;
+    ring_buffer__consume(probes->ring);
+}
+
+uint64_t tms_probes_take_lost(struct tms_probes *probes)
+{
+    uint64_t before = probes->lost;
+    probes->lost = probes->shared->lost;
+    return probes->lost - before;
+}
+
+bool tms_probes_take_moves(struct tms_probes *probes)
+{
+    uint64_t before = probes->moves;
+    probes->moves = probes->shared->moves;
+    return probes->moves != before;
+}

@@ -1,0 +1,183 @@
+/* How long a loop thread stays away from its poll, and where it is meanwhile.
+ *
+ * The scheduler shows only the polls that sleep, so a stalled loop and a saturated one look alike. When a
+ * loop thread has been awake for long, the recorder is asked to put a hook on system calls, and takes it off
+ * when all of them sleep again. */
+#ifndef TMS_BPF_STALLS_BPF_H
+#define TMS_BPF_STALLS_BPF_H
+
+#include "tracer/bpf/threads.bpf.h"
+
+/* A thread that stays away for longer has probably left its loop for good, and keeps the hook on no more. */
+#define GONE_NS (10000 * MS)
+
+enum {
+    PAGE_BYTES = 4096,
+    /* Plain blocking code uses poll and select too, so one use of those does not make a loop. */
+    POLLS_OF_A_LOOP = 3,
+};
+
+/* A sample is taken when a thread blocks, while its memory is at hand, and sent if the block was long. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 256);
+    __type(key, __u64);
+    __type(value, struct tms_raw_stack);
+} samples SEC(".maps");
+
+static __always_inline bool is_loop(const struct thread *thread)
+{
+    return thread->polls >= POLLS_OF_A_LOOP;
+}
+
+static __always_inline struct tms_raw_stack *take_sample(struct thread *thread, struct task_struct *task, __s64 now)
+{
+    static const struct tms_raw_stack blank;
+    __u64 key = (__u64)task;
+    struct tms_raw_stack *stack = bpf_map_lookup_elem(&samples, &key);
+    if (!stack && (bpf_map_update_elem(&samples, &key, &blank, BPF_ANY) || !(stack = bpf_map_lookup_elem(&samples, &key))))
+        return NULL;
+    const struct pt_regs *regs = regs_of(task);
+    stack->head.time_ns = now;
+    stack->away_ns = thread->away.since_ns;
+    copy_registers(stack->registers, regs);
+    /* Page by page, since the stack ends somewhere. */
+    __u64 page = regs->sp & ~(__u64)(PAGE_BYTES - 1);
+    __u32 size = 0;
+    for (; size < TMS_STACK_BYTES; size += PAGE_BYTES) {
+        if (bpf_probe_read_user(stack->bytes + size, PAGE_BYTES, (void *)(page + size)))
+            break;
+    }
+    stack->address = page;
+    stack->size = size;
+    return stack;
+}
+
+static __always_inline void send_sample(const struct thread *thread, struct tms_raw_stack *stack, bool blocked, __s64 weight, __s64 now)
+{
+    fill_head(&stack->head, thread, TMS_RAW_STACK, now);
+    stack->blocked = blocked;
+    stack->weight_ns = weight;
+    if (bpf_ringbuf_output(&events, stack, sizeof *stack, wake_flag(false)))
+        count_lost();
+}
+
+/* Threads that take turns on one epoll descriptor are idle, not stalled, while another has it. */
+static __always_inline __u32 *poller_of(const struct thread *thread, struct task_struct *task)
+{
+    struct thread *leader = thread->poll_slot ? thread_of(task->group_leader) : NULL;
+    return leader ? &leader->pollers[thread->poll_slot % 8] : NULL;
+}
+
+static __always_inline bool has_handed_over(const struct thread *thread, struct task_struct *task)
+{
+    __u32 *poller = poller_of(thread, task);
+    return poller && *poller >> 22 == (thread->poll_slot & 0x3ff) && (*poller & 0x3fffff) != thread->tid;
+}
+
+static __always_inline void report_away(struct thread *thread, struct task_struct *task, __u16 flags, __s64 now)
+{
+    if (!is_loop(thread) || thread->in_poll || now - thread->away.since_ns <= shared.stall_ns || has_handed_over(thread, task))
+        return;
+    struct tms_raw_event *event = new_event(task, thread, TMS_RAW_AWAY, now);
+    if (!event)
+        return;
+    event->head.flags = flags;
+    event->away = thread->away;
+    event->away.watched_since_ns = shared.watched_since_ns;
+    send(event);
+}
+
+static __always_inline void reset_away(struct thread *thread, __s64 now)
+{
+    thread->away = (struct tms_raw_away){.since_ns = now};
+    thread->next_sample_ns = now + (shared.stall_ns >> 1);
+}
+
+/* The thread is in a poll now. */
+static __always_inline void note_poll(struct thread *thread, struct task_struct *task, __s64 now)
+{
+    report_away(thread, task, 0, now);
+    reset_away(thread, now);
+}
+
+static __always_inline void want_hook(const struct thread *thread, struct task_struct *task, __s64 now)
+{
+    if (now - thread->awake_ns < (shared.stall_ns * 3 >> 3) || now - thread->away.since_ns > GONE_NS || has_handed_over(thread, task))
+        return;
+    if (!shared.watched_since_ns && now - shared.watch_wanted_ns > MS)
+        ping();
+    shared.watch_wanted_ns = now;
+}
+
+static __always_inline void leave_in_loop(struct thread *thread, struct task_struct *task, const struct pt_regs *regs, __s64 now)
+{
+    __u32 call = (long)regs->orig_ax == NR_RESTART ? thread->wait.call : call_of((long)regs->orig_ax);
+    bool asleep = thread->off_reason == TMS_OFF_ASLEEP;
+    if (!call || call > TMS_CALL_LAST_POLL) {
+        if (asleep && is_loop(thread))
+            take_sample(thread, task, now);
+        return;
+    }
+    note_poll(thread, task, now);
+    thread->in_poll = true;
+    if (!asleep)
+        return;
+    if (!is_loop(thread)) {
+        thread->polls += call == TMS_CALL_EPOLL ? POLLS_OF_A_LOOP : 1;
+        if (is_loop(thread))
+            notify(task, thread, TMS_RAW_LOOP, now);
+    }
+    thread->poll_slot = call == TMS_CALL_EPOLL ? (__u32)regs->di + 1 : 0;
+    __u32 *poller = poller_of(thread, task);
+    if (poller)
+        *poller = thread->poll_slot << 22 | thread->tid;
+}
+
+/* Books a stretch off the CPU, outside the poll, that ends now. */
+static __always_inline void note_absence(struct thread *thread, struct task_struct *task, __s64 now)
+{
+    __s64 off_ns = now - thread->out_ns;
+    bool blocked = thread->off_reason == TMS_OFF_ASLEEP;
+    *(blocked ? &thread->away.blocked_ns : &thread->away.held_ns) += off_ns;
+    if (off_ns > thread->away.longest_off_ns) {
+        thread->away.longest_off_ns = off_ns;
+        thread->away.longest_off_since_ns = thread->out_ns;
+    }
+    if (!blocked || now - thread->away.since_ns < (shared.stall_ns >> 1) || off_ns * 8 < now - thread->away.since_ns)
+        return;
+    __u64 key = (__u64)task;
+    struct tms_raw_stack *stack = bpf_map_lookup_elem(&samples, &key);
+    if (stack && stack->head.time_ns == thread->out_ns && !has_handed_over(thread, task))
+        send_sample(thread, stack, true, off_ns, now);
+}
+
+static __always_inline void enter_in_loop(struct thread *thread, struct task_struct *task, __s64 now)
+{
+    if (thread->in_poll) {
+        thread->in_poll = false;
+        reset_away(thread, now);
+        if (thread->off_reason != TMS_OFF_RUNNABLE || thread->phase == RETURNING)
+            thread->awake_ns = now;
+    } else if (is_loop(thread)) {
+        note_absence(thread, task, now);
+        want_hook(thread, task, now);
+    }
+}
+
+/* Any timer interrupt, the scheduler's tick among them, is a chance to look at the thread that it hit. The
+ * samples of one absence come at doubling intervals, so each stands for half of it. */
+static __always_inline void tick_in_loop(struct thread *thread, struct task_struct *task)
+{
+    __s64 now = (__s64)bpf_ktime_get_ns();
+    want_hook(thread, task, now);
+    if (now < thread->next_sample_ns || has_handed_over(thread, task))
+        return;
+    __s64 away_ns = now - thread->away.since_ns;
+    thread->next_sample_ns = now + away_ns;
+    struct tms_raw_stack *stack = take_sample(thread, task, now);
+    if (stack)
+        send_sample(thread, stack, false, (away_ns - thread->away.blocked_ns - thread->away.held_ns) >> 1, now);
+}
+
+#endif

@@ -1,0 +1,48 @@
+#include "tracer/bpf/user.h"
+
+#include <glib.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static bool read_id(const char *variable, guint64 *id)
+{
+    return g_getenv(variable) && g_ascii_string_to_unsigned(g_getenv(variable), 10, 0, G_MAXINT32, id, NULL);
+}
+
+struct tms_user tms_user_find(void)
+{
+    guint64 uid;
+    guint64 gid;
+    if (getuid() != 0 || !read_id("SUDO_UID", &uid) || !read_id("SUDO_GID", &gid) || uid == 0)
+        return (struct tms_user){false, getuid(), getgid()};
+    /* Root needs no groups of its own, so the user's can stay for the whole run. */
+    const struct passwd *account = getpwuid((uid_t)uid);
+    if (!account || initgroups(account->pw_name, (gid_t)gid) != 0)
+        setgroups(0, NULL);
+    return (struct tms_user){true, (uid_t)uid, (gid_t)gid};
+}
+
+void tms_user_borrow_files(const struct tms_user *user, bool borrow)
+{
+    if (!user->through_sudo)
+        return;
+    setfsgid(borrow ? user->gid : getegid());
+    setfsuid(borrow ? user->uid : geteuid());
+}
+
+bool tms_user_become(const struct tms_user *user)
+{
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
+    if (!user->through_sudo)
+        return true;
+    const struct passwd *account = getpwuid(user->uid);
+    if (account) {
+        g_setenv("HOME", account->pw_dir, TRUE);
+        g_setenv("USER", account->pw_name, TRUE);
+        g_setenv("LOGNAME", account->pw_name, TRUE);
+    }
+    return setgid(user->gid) == 0 && setuid(user->uid) == 0;
+}

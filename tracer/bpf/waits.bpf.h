@@ -1,0 +1,234 @@
+/* Timed waits, from the timer being armed until the thread is back in its own code.
+ *
+ * There is no hook on system calls: which one a thread is in, and whether that has returned, is in its saved
+ * registers. A wake does not end at the first context switch, because a thread can be throttled or stopped
+ * on its way out of the kernel; it ends at the last one that still finds it in that same call. */
+#ifndef TMS_BPF_WAITS_BPF_H
+#define TMS_BPF_WAITS_BPF_H
+
+#include "tracer/bpf/threads.bpf.h"
+
+/* A thread that has been on the CPU for longer has left the call, whatever its registers look like. */
+#define RETURN_NS (2 * MS)
+
+/* What is too short, or too far from a deadline, to explain any timer stays in the kernel. */
+#define HELD_NS (100 * US)
+#define NEAR_DEADLINE_NS (2 * MS)
+
+enum { CGROUP_DEPTH = 8 };
+
+static __always_inline void read_deadline(struct tms_raw_wait *wait, struct hrtimer *timer, __s64 now)
+{
+    __s64 offset = timer->base->offset;
+    wait->armed_ns = now;
+    wait->suspended_ns = suspended_total(now);
+    wait->soft_ns = timer->_softexpires - offset;
+    wait->hard_ns = timer->node.expires - offset;
+    wait->shift_ns = 0;
+    wait->expired_ns = 0;
+}
+
+static __always_inline struct task_struct *sleeper_of(struct hrtimer *timer)
+{
+    return BPF_CORE_READ((struct hrtimer_sleeper *)timer, task);
+}
+
+static __always_inline void begin_wait(struct thread *thread, struct hrtimer *timer, const struct pt_regs *regs, __s64 now)
+{
+    long number = (long)regs->orig_ax;
+    bool restarted = number == NR_RESTART || (thread->phase == RESTARTING && signature_of(regs) == thread->signature);
+    __u32 call = number == NR_RESTART ? thread->wait.call : call_of(number);
+    read_deadline(&thread->wait, timer, now);
+    /* A deadline that has passed is lateness in a sleep, but for a lock or a queue only a way not to wait. */
+    bool only_absolute = call == TMS_CALL_FUTEX || call == TMS_CALL_MQ;
+    bool waits = restarted || thread->wait.soft_ns > (only_absolute ? now - MS : shared.started_ns);
+    thread->phase = call && waits ? ARMED : IDLE;
+    thread->wait.call = call;
+    thread->flags = restarted ? TMS_RAW_RESTARTED : 0;
+    thread->slept = false;
+    thread->timer = (__u64)timer;
+    thread->clock_offset_ns = timer->base->offset;
+    thread->signature = signature_of(regs);
+}
+
+/* Returns the nearest cgroup above the task that has a quota, preferring one that has run out. */
+static __always_inline __u64 limiting_group(struct task_struct *task)
+{
+    if (!bpf_core_field_exists(((struct cfs_bandwidth *)0)->quota))
+        return 0;
+    struct task_group *group = BPF_CORE_READ(task, sched_task_group);
+    struct task_group *limited = NULL;
+    for (int depth = 0; depth < CGROUP_DEPTH && group; depth++, group = BPF_CORE_READ(group, parent)) {
+        struct list_head *waiting = __builtin_preserve_access_index(&group->cfs_bandwidth.throttled_cfs_rq);
+        if (BPF_CORE_READ(waiting, next) != waiting)
+            return (__u64)group;
+        if (!limited && BPF_CORE_READ(group, cfs_bandwidth.quota) != ~0ULL)
+            limited = group;
+    }
+    return (__u64)limited;
+}
+
+/* The thread wants a CPU from now on. */
+static __always_inline void note_runnable(struct thread *thread, struct task_struct *task)
+{
+    thread->throttled_by = is_throttled(task) ? limiting_group(task) : 0;
+    if (throttles_queues()) {
+        struct cfs_rq *queue = BPF_CORE_READ(task, se.cfs_rq);
+        thread->queue = (__u64)queue;
+        thread->queue_stop_ns = BPF_CORE_READ(queue, throttled_clock_pelt_time);
+    }
+}
+
+static __always_inline void note_woken(struct thread *thread, struct task_struct *task, __s64 now)
+{
+    struct task_struct *rival = bpf_get_current_task_btf();
+    thread->phase = WOKEN;
+    thread->wait.expired_ns = now;
+    thread->rival_cpu = bpf_get_smp_processor_id();
+    thread->rival[0] = '\0';
+    if (rival->pid) {
+        thread->rival_pid = id_of(rival->group_leader);
+        bpf_get_current_comm(thread->rival, sizeof thread->rival);
+    }
+    note_runnable(thread, task);
+}
+
+static __always_inline void blame_quota(struct tms_raw_off *off, const struct thread *thread, struct task_struct *task, __s64 since, __s64 now)
+{
+    struct task_group *group = (void *)thread->throttled_by;
+    if (group && bpf_core_field_exists(group->cfs_bandwidth.quota)) {
+        /* It was freed when the quota was last refilled; after that it only waited its turn. */
+        __s64 refilled = BPF_CORE_READ(group, cfs_bandwidth.period_timer.node.expires) - BPF_CORE_READ(group, cfs_bandwidth.period);
+        off->throttled_ns = (refilled > since && refilled < now && !is_throttled(task) ? refilled : now) - since;
+    } else if (throttles_queues() && thread->queue == (__u64)BPF_CORE_READ(task, se.cfs_rq)) {
+        off->throttled_ns = (__s64)(BPF_CORE_READ(task, se.cfs_rq, throttled_clock_pelt_time) - thread->queue_stop_ns);
+        group = off->throttled_ns ? (void *)limiting_group(task) : NULL;
+    }
+    if (group)
+        bpf_probe_read_kernel_str(off->holder, sizeof off->holder, BPF_CORE_READ(group, css.cgroup, kn, name));
+}
+
+/* Of the task that is leaving the CPU and the one that had it at the start, names the likelier. */
+static __always_inline void blame_rival(struct tms_raw_off *off, const struct thread *thread, struct task_struct *last, __s64 waited)
+{
+    bool knows_first = thread->rival[0] && thread->rival_cpu == bpf_get_smp_processor_id();
+    bool last_ran_long = last->pid && (__s64)(last->se.sum_exec_runtime - last->se.prev_sum_exec_runtime) * 4 >= waited;
+    if (last_ran_long || (last->pid && !knows_first)) {
+        off->holder_pid = id_of(last->group_leader);
+        bpf_core_read(off->holder, TMS_COMM_SIZE, &last->comm);
+    } else if (knows_first) {
+        off->holder_pid = thread->rival_pid;
+        __builtin_memcpy(off->holder, thread->rival, TMS_COMM_SIZE);
+    }
+}
+
+/* Reports a thread that gets a CPU from `last`; or, if that is NULL, one that never left or is still off. */
+static __always_inline void report_run(struct thread *thread, struct task_struct *task, struct task_struct *last, __u16 flags, __s64 now)
+{
+    struct tms_raw_event *event = new_event(task, thread, TMS_RAW_RUN, now);
+    if (!event)
+        return;
+    bool woken = thread->phase == WOKEN;
+    event->head.flags = flags;
+    event->wait = thread->wait;
+    event->alarm.key = thread->alarm;
+    event->off.since_ns = thread->on_cpu ? now : thread->out_ns;
+    event->off.reason = thread->on_cpu ? TMS_OFF_ASLEEP : thread->off_reason;
+    __s64 since = woken ? thread->wait.expired_ns : thread->out_ns;
+    if (!thread->on_cpu && now - since >= HELD_NS && (woken || thread->off_reason == TMS_OFF_RUNNABLE)) {
+        blame_quota(&event->off, thread, task, since, now);
+        if (!event->off.throttled_ns && last)
+            blame_rival(&event->off, thread, last, now - since);
+    }
+    send(event);
+}
+
+static __always_inline void expire_wait(struct thread *thread, struct task_struct *task, struct hrtimer *timer, __s64 now)
+{
+    if (thread->phase != ARMED || thread->timer != (__u64)timer)
+        return;
+    unsigned int state = BPF_CORE_READ(task, __state);
+    bool overtaken = thread->slept && (thread->on_cpu || (thread->off_reason == TMS_OFF_ASLEEP && !state));
+    thread->flags |= overtaken ? TMS_RAW_OVERTAKEN : TMS_RAW_EXPIRED;
+    thread->wait.shift_ns = timer->base->offset - thread->clock_offset_ns;
+    /* The first freezer holds a sleeping task as it is, without waking it. */
+    if (state & TASK_FROZEN)
+        thread->off_reason = TMS_OFF_STOPPED;
+    note_woken(thread, task, now);
+    if (!thread->on_cpu)
+        return;
+    /* It had not even gone to sleep. */
+    if (!overtaken)
+        report_run(thread, task, NULL, thread->flags, now);
+    thread->phase = overtaken ? IDLE : RETURNING;
+}
+
+static __always_inline __u8 reason_for_leaving(struct task_struct *task, bool preempted)
+{
+    if (preempted || !task->__state)
+        return TMS_OFF_RUNNABLE;
+    bool frozen = BPF_CORE_READ_BITFIELD(task, frozen);
+    return frozen || (task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ? TMS_OFF_STOPPED : TMS_OFF_ASLEEP;
+}
+
+static __always_inline void leave_in_wait(struct thread *thread, struct task_struct *task, const struct pt_regs *regs, __s64 now)
+{
+    long result = (long)regs->ax;
+    bool same_call = signature_of(regs) == thread->signature;
+    bool asleep = thread->off_reason == TMS_OFF_ASLEEP;
+    if (thread->phase == RETURNING) {
+        /* Asleep in the same call again is a new wait, unless the timer beat it to its first sleep. */
+        bool held = same_call && now - (thread->slept ? thread->in_ns : thread->wait.expired_ns) < RETURN_NS && (!asleep || !thread->slept) && (!asleep || result == -ENOSYS);
+        thread->phase = held ? HELD : IDLE;
+        if (held)
+            notify(task, thread, TMS_RAW_HELD, now);
+    } else if (thread->phase == ARMED || thread->phase == RESTARTING) {
+        bool restarts = result >= -ERESTART_RESTARTBLOCK && result <= -ERESTARTSYS;
+        if (same_call && thread->off_reason == TMS_OFF_STOPPED && (restarts || result == -EINTR)) {
+            thread->phase = INTERRUPTED;
+            thread->flags |= TMS_RAW_INTERRUPTED | (restarts ? TMS_RAW_WILL_RESTART : 0);
+        } else if (thread->phase == ARMED && (!same_call || (asleep && thread->slept))) {
+            thread->phase = IDLE;
+        }
+        thread->slept |= asleep;
+    }
+}
+
+/* Returns the flags of the event for a thread that is off the CPU, or -1 if it needs none. */
+static __always_inline int flags_for_run(const struct thread *thread, __s64 now)
+{
+    if (thread->phase == WOKEN || thread->phase == INTERRUPTED)
+        return thread->flags;
+    if (thread->phase == HELD)
+        return TMS_RAW_AGAIN;
+    if (thread->off_reason != TMS_OFF_ASLEEP)
+        return now - thread->out_ns >= HELD_NS ? 0 : -1;
+    return thread->phase == ARMED && thread->wait.call <= TMS_CALL_LAST_POLL && now > thread->wait.soft_ns - NEAR_DEADLINE_NS ? thread->flags : -1;
+}
+
+/* A hook does not run everywhere: not inside itself, and on some kernels not in every task's context. A
+ * timer whose expiry went unseen has still let go of its sleeper. */
+static __always_inline void notice_unseen_expiry(struct thread *thread, __s64 now)
+{
+    if (thread->phase != ARMED || !thread->slept || now < thread->wait.soft_ns || sleeper_of((void *)thread->timer))
+        return;
+    thread->phase = WOKEN;
+    thread->flags |= TMS_RAW_EXPIRED | TMS_RAW_UNTIMED;
+    thread->wait.expired_ns = now;
+}
+
+static __always_inline void enter_in_wait(struct thread *thread, struct task_struct *task, struct task_struct *last, __s64 now)
+{
+    int flags = flags_for_run(thread, now);
+    if (flags >= 0)
+        report_run(thread, task, last, (__u16)flags, now);
+    if (thread->phase == INTERRUPTED && (thread->flags & TMS_RAW_WILL_RESTART)) {
+        thread->phase = RESTARTING;
+        thread->flags = TMS_RAW_RESTARTED;
+    } else if (thread->phase == WOKEN || thread->phase == INTERRUPTED || thread->phase == HELD) {
+        thread->phase = RETURNING;
+        thread->slept = true;
+    }
+}
+
+#endif

@@ -1,0 +1,266 @@
+/* Threads, rounds and time; each kind of event is handed to the file that understands it. */
+#include "tracer/capture/state.h"
+
+enum { MOST_THREADS = 65536, MOST_CULPRITS = 50000 };
+
+/* A thread that only its own messages tell of is forgotten after this much silence. */
+#define SILENCE_NS TMS_MINUTE
+
+static void free_thread(gpointer pointer)
+{
+    struct tms_thread *thread = pointer;
+    for (int call = 0; call < TMS_CALL_COUNT; call++)
+        tms_row_return(thread->rows[call]);
+    tms_letter_disown(thread->wake);
+    tms_letter_disown(thread->running);
+    if (thread->ledger)
+        tms_ledger_fini(thread->ledger);
+    g_free(thread->ledger);
+    g_queue_clear_full(&thread->messages, g_free);
+    g_free(thread->sample);
+    g_free(thread);
+}
+
+struct tms_capture *tms_capture_new(struct tms_writer *writer, const struct tms_capture_options *options)
+{
+    struct tms_capture *capture = g_new(struct tms_capture, 1);
+    *capture = (struct tms_capture){
+        .options = *options,
+        .writer = writer,
+        .outbox = {.writer = writer},
+        .now = options->start,
+        .suspended_ns = options->suspended_ns,
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
+        .runtimes = g_hash_table_new(NULL, NULL),
+        .alarms = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .row_pools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tms_row_pool_free),
+        .named_series = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free),
+        .culprits = g_hash_table_new(g_str_hash, g_str_equal),
+        .speakers = g_ptr_array_new(),
+        .channel = g_byte_array_new(),
+        .later = g_array_new(FALSE, FALSE, sizeof(struct tms_raw_event)),
+    };
+    return capture;
+}
+
+void tms_capture_free(struct tms_capture *capture)
+{
+    if (!capture)
+        return;
+    tms_outbox_fini(&capture->outbox);
+    g_hash_table_unref(capture->alarms);
+    g_hash_table_unref(capture->threads);
+    g_hash_table_unref(capture->runtimes);
+    g_hash_table_unref(capture->row_pools);
+    g_hash_table_unref(capture->named_series);
+    g_hash_table_unref(capture->culprits);
+    g_ptr_array_unref(capture->speakers);
+    g_byte_array_unref(capture->channel);
+    g_array_unref(capture->later);
+    g_free(capture);
+}
+
+tms_span tms_trace_time(const struct tms_capture *capture, tms_mono time)
+{
+    tms_span suspended_ns = capture->suspended_ns - capture->options.suspended_ns;
+    return time - capture->options.start + suspended_ns - (time < capture->last_suspend ? capture->last_suspend_ns : 0);
+}
+
+struct tms_thread *tms_thread_get(struct tms_capture *capture, uint32_t pid, uint32_t tid)
+{
+    struct tms_thread *thread = capture->last_thread;
+    if (!thread || thread->tid != tid)
+        thread = g_hash_table_lookup(capture->threads, GUINT_TO_POINTER(tid));
+    if (!thread && g_hash_table_size(capture->threads) < MOST_THREADS) {
+        thread = g_new0(struct tms_thread, 1);
+        thread->pid = pid;
+        thread->tid = tid;
+        g_hash_table_insert(capture->threads, GUINT_TO_POINTER(tid), thread);
+    }
+    capture->lost += !thread;
+    return capture->last_thread = thread;
+}
+
+void tms_capture_note(struct tms_capture *capture, const struct tms_thread *thread, struct tms_event event, tms_mono known_at)
+{
+    event.pid = thread ? thread->pid : 0;
+    event.tid = thread ? thread->tid : 0;
+    tms_outbox_add_event(&capture->outbox, &event, tms_trace_time(capture, known_at));
+}
+
+const char *tms_capture_culprit(struct tms_capture *capture, const char *text)
+{
+    const char *known = g_hash_table_lookup(capture->culprits, text);
+    if (known)
+        return known;
+    if (g_hash_table_size(capture->culprits) >= MOST_CULPRITS)
+        return tms_writer_intern(capture->writer, "(other)");
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    known = tms_writer_intern(capture->writer, valid);
+    g_hash_table_insert(capture->culprits, (gpointer)tms_writer_intern(capture->writer, text), (gpointer)known);
+    return known;
+}
+
+static void notice_suspend(struct tms_capture *capture, tms_span suspended_ns, tms_mono time)
+{
+    tms_span span = suspended_ns - capture->suspended_ns;
+    if (span < TMS_JUMP_NS)
+        return;
+    struct tms_event event = {.kind = TMS_EVENT_SUSPEND, .series = TMS_NO_SERIES, .at_ns = tms_trace_time(capture, time), .span_ns = span};
+    tms_capture_note(capture, NULL, event, time);
+    capture->suspended_ns = suspended_ns;
+    capture->last_suspend = time;
+    capture->last_suspend_ns = span;
+}
+
+static void forget(struct tms_capture *capture, struct tms_thread *thread)
+{
+    if (thread->tid == thread->pid) {
+        tms_alarms_end(capture, thread->pid);
+        g_hash_table_remove(capture->runtimes, GUINT_TO_POINTER(thread->pid));
+    }
+    g_ptr_array_remove_fast(capture->speakers, thread);
+    capture->waiting_messages -= thread->messages.length;
+    capture->last_thread = NULL;
+    g_hash_table_remove(capture->threads, GUINT_TO_POINTER(thread->tid));
+}
+
+/* A thread that has changed its name, as at exec, starts new series. */
+static void follow_name(struct tms_thread *thread, const char comm[TMS_COMM_SIZE])
+{
+    if (memcmp(thread->comm, comm, TMS_COMM_SIZE) == 0)
+        return;
+    memcpy(thread->comm, comm, TMS_COMM_SIZE);
+    for (int call = 0; call < TMS_CALL_COUNT; call++)
+        g_clear_pointer(&thread->rows[call], tms_row_return);
+}
+
+static void handle(struct tms_capture *capture, const struct tms_raw_event *event)
+{
+    struct tms_thread *thread = tms_thread_get(capture, event->head.pid, event->head.tid);
+    if (!thread)
+        return;
+    if (thread->messages.length)
+        tms_hear_until(capture, thread, event->head.time_ns);
+    notice_suspend(capture, event->head.suspended_ns, event->head.time_ns);
+    follow_name(thread, event->comm);
+    thread->probed = true;
+    switch (event->head.kind) {
+    case TMS_RAW_RUN:
+        tms_on_run(capture, thread, event);
+        break;
+    case TMS_RAW_HELD:
+        tms_on_held(capture, thread);
+        break;
+    case TMS_RAW_ALARM:
+    case TMS_RAW_ALARM_READ:
+    case TMS_RAW_ALARM_SET:
+    case TMS_RAW_SIGNAL:
+        tms_on_alarm(capture, thread, event);
+        break;
+    case TMS_RAW_AWAY:
+        tms_on_away(capture, thread, event);
+        break;
+    case TMS_RAW_EXIT:
+        tms_on_callback_end(capture, thread, event->head.time_ns);
+        forget(capture, thread);
+        break;
+    default:
+        break;
+    }
+}
+
+static void hear_everyone(struct tms_capture *capture, tms_mono time)
+{
+    for (guint i = capture->speakers->len; i-- > 0;) {
+        struct tms_thread *thread = capture->speakers->pdata[i];
+        tms_hear_until(capture, thread, time);
+        if (!thread->messages.length) {
+            thread->speaking = false;
+            g_ptr_array_remove_index_fast(capture->speakers, i);
+        }
+    }
+}
+
+void tms_capture_event(struct tms_capture *capture, const struct tms_raw_head *event)
+{
+    if (event->kind == TMS_RAW_STACK) {
+        struct tms_thread *thread = tms_thread_get(capture, event->pid, event->tid);
+        if (thread)
+            tms_on_stack(thread, (const struct tms_raw_stack *)event);
+    } else if (event->time_ns > capture->now && capture->heard_any && !(event->flags & TMS_RAW_UNFINISHED)) {
+        g_array_append_vals(capture->later, event, 1);
+    } else {
+        handle(capture, (const struct tms_raw_event *)event);
+        /* So that memory stays flat even in a round that never seems to end. */
+        if (++capture->handled % 1024 == 0) {
+            hear_everyone(capture, event->time_ns - TMS_MS);
+            tms_outbox_send(&capture->outbox, tms_trace_time(capture, event->time_ns));
+        }
+    }
+}
+
+void tms_capture_open_round(struct tms_capture *capture, tms_mono time)
+{
+    capture->last_round = capture->now;
+    capture->now = MAX(time, capture->now);
+    for (guint i = 0; i < capture->later->len; i++)
+        handle(capture, &g_array_index(capture->later, struct tms_raw_event, i));
+    g_array_set_size(capture->later, 0);
+}
+
+static void forget_silent(struct tms_capture *capture)
+{
+    g_autoptr(GList) threads = g_hash_table_get_values(capture->threads);
+    for (const GList *link = threads; link; link = link->next) {
+        struct tms_thread *thread = link->data;
+        if (!thread->probed && !thread->callback && !thread->speaking && thread->last_heard < capture->now - SILENCE_NS)
+            forget(capture, thread);
+    }
+}
+
+void tms_capture_close_round(struct tms_capture *capture)
+{
+    hear_everyone(capture, capture->now);
+    if (capture->lost) {
+        struct tms_event lost = {.kind = TMS_EVENT_LOST,
+                                 .series = TMS_NO_SERIES,
+                                 .at_ns = tms_trace_time(capture, capture->last_round),
+                                 .span_ns = capture->now - capture->last_round,
+                                 .value = (int64_t)capture->lost};
+        tms_capture_note(capture, NULL, lost, capture->now);
+        capture->lost = 0;
+    }
+    tms_outbox_send(&capture->outbox, tms_trace_time(capture, capture->now));
+    if (capture->now / SILENCE_NS != capture->last_round / SILENCE_NS)
+        forget_silent(capture);
+}
+
+void tms_capture_lost(struct tms_capture *capture, uint64_t count)
+{
+    capture->lost += count;
+}
+
+void tms_capture_clock_step(struct tms_capture *capture, tms_span by)
+{
+    struct tms_event step = {.kind = TMS_EVENT_STEP, .series = TMS_NO_SERIES, .at_ns = tms_trace_time(capture, capture->now), .value = by};
+    tms_capture_note(capture, NULL, step, capture->now);
+}
+
+void tms_capture_suspended(struct tms_capture *capture, tms_span suspended_ns)
+{
+    notice_suspend(capture, suspended_ns, capture->now);
+}
+
+tms_span tms_capture_finish(struct tms_capture *capture)
+{
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, capture->threads);
+    for (gpointer thread; g_hash_table_iter_next(&threads, NULL, &thread);) {
+        tms_letter_disown(((struct tms_thread *)thread)->running);
+        tms_on_callback_end(capture, thread, capture->now);
+    }
+    tms_alarms_end(capture, 0);
+    tms_outbox_send(&capture->outbox, TMS_NEVER);
+    return tms_trace_time(capture, capture->now);
+}

@@ -1,0 +1,41 @@
+/* Turns what the probes and the programs report into firings with causes. It is a pure state machine: it
+ * makes no system call and reads no clock, so it can be tested on made-up events. Times that go in are
+ * CLOCK_MONOTONIC. Messages come from the traced programs, and are not trusted. */
+#ifndef TMS_CAPTURE_CAPTURE_H
+#define TMS_CAPTURE_CAPTURE_H
+
+#include "tracer/capture/raw.h"
+#include "tracer/format/writer.h"
+
+struct tms_capture_options {
+    tms_mono start;
+    tms_span suspended_ns; /* boot time less monotonic time, at the start */
+    tms_span stall_ns;
+    /* Optional. Returns the frames of a sample, innermost first and one to a line, for g_free; or NULL. */
+    char *(*unwind)(void *data, const struct tms_raw_stack *stack);
+    void *data;
+};
+
+struct tms_capture;
+
+/* Records go to `writer`, which has been started, in order of time. */
+struct tms_capture *tms_capture_new(struct tms_writer *writer, const struct tms_capture_options *options);
+void tms_capture_free(struct tms_capture *capture);
+
+/* Input comes in rounds. Note the time, give all the bytes that the channel has, open the round with that
+ * time, give the probes' events, and close it. In that order each thread's messages fall into place among
+ * its events. */
+void tms_capture_messages(struct tms_capture *capture, const void *bytes, size_t size);
+void tms_capture_open_round(struct tms_capture *capture, tms_mono time);
+void tms_capture_event(struct tms_capture *capture, const struct tms_raw_head *event);
+void tms_capture_close_round(struct tms_capture *capture);
+
+/* Things that the recorder notices by itself, at the time of the last round. */
+void tms_capture_lost(struct tms_capture *capture, uint64_t count);
+void tms_capture_clock_step(struct tms_capture *capture, tms_span by);
+void tms_capture_suspended(struct tms_capture *capture, tms_span suspended_ns);
+
+/* Writes all that was held back, and what is overdue as of the last round. Returns the trace's duration. */
+tms_span tms_capture_finish(struct tms_capture *capture);
+
+#endif

@@ -1,0 +1,122 @@
+/* What the probes report. Both the BPF program and the recorder include this, so it uses only the kernel's
+ * integer types. Times are CLOCK_MONOTONIC nanoseconds, and ids are those of the recorder's pid namespace. */
+#ifndef TMS_CAPTURE_RAW_H
+#define TMS_CAPTURE_RAW_H
+
+#include <linux/types.h>
+
+enum { TMS_COMM_SIZE = 16, TMS_HOLDER_SIZE = 48, TMS_REGISTER_COUNT = 17, TMS_STACK_BYTES = 16384 };
+
+enum tms_raw_kind {
+    TMS_RAW_RUN,        /* the thread has a CPU again: `off`, and `wait` if it was in one */
+    TMS_RAW_HELD,       /* it lost the CPU between the end of its wait and its own code */
+    TMS_RAW_ALARM,      /* a timerfd, POSIX timer or itimer that it set has expired: `alarm` and `wait` */
+    TMS_RAW_ALARM_READ, /* it took the expiry of a periodic one, which the kernel set again to `wait` */
+    TMS_RAW_ALARM_SET,  /* it set one anew that had expired */
+    TMS_RAW_SIGNAL,     /* it starts to handle a timer's signal: `alarm.signal` */
+    TMS_RAW_AWAY,       /* it is back in its poll after long: `away` */
+    TMS_RAW_STACK,      /* a tms_raw_stack */
+    TMS_RAW_EXIT,
+    TMS_RAW_LOOP,       /* for the recorder: it is a loop thread, so its symbols may be needed */
+    TMS_RAW_PING,       /* for the recorder: something in the shared state needs a look */
+};
+
+enum {
+    TMS_RAW_EXPIRED = 1 << 0,     /* its timer ended the wait */
+    TMS_RAW_OVERTAKEN = 1 << 1,   /* the timer expired, but something else had ended the wait first */
+    TMS_RAW_AGAIN = 1 << 2,       /* follows TMS_RAW_HELD: it is still the same wake */
+    TMS_RAW_INTERRUPTED = 1 << 3, /* a stop cut the wait short */
+    TMS_RAW_WILL_RESTART = 1 << 4,
+    TMS_RAW_RESTARTED = 1 << 5,   /* the kernel started this wait, to go on with an interrupted one */
+    TMS_RAW_BY_ALARM = 1 << 6,    /* `alarm.key` woke the thread, at `wait.expired_ns` */
+    TMS_RAW_UNTIMED = 1 << 8,     /* the interrupt was not seen: `wait.expired_ns` is only the latest it can be */
+    TMS_RAW_UNFINISHED = 1 << 7,  /* the recording ends with the thread still in this state */
+};
+
+/* Why a thread was off the CPU. */
+enum tms_raw_reason { TMS_OFF_ASLEEP, TMS_OFF_RUNNABLE, TMS_OFF_STOPPED };
+
+enum tms_raw_call {
+    TMS_CALL_NONE,
+    TMS_CALL_EPOLL,
+    TMS_CALL_POLL,
+    TMS_CALL_SELECT,
+    TMS_CALL_LAST_POLL = TMS_CALL_SELECT,
+    TMS_CALL_NANOSLEEP,
+    TMS_CALL_CLOCK_NANOSLEEP,
+    TMS_CALL_FUTEX,
+    TMS_CALL_SIGTIMEDWAIT,
+    TMS_CALL_SEMTIMEDOP,
+    TMS_CALL_MQ,
+    TMS_CALL_AIO,
+    TMS_CALL_URING,
+    TMS_CALL_TIMERFD,
+    TMS_CALL_POSIX_TIMER,
+    TMS_CALL_ITIMER,
+    TMS_CALL_COUNT,
+};
+
+struct tms_raw_wait {
+    __s64 armed_ns;
+    __s64 suspended_ns; /* boot time less monotonic time, when it was armed */
+    __s64 soft_ns, hard_ns; /* its deadline, and that with the slack, as they stood then */
+    __s64 shift_ns;         /* how far its own clock has jumped ahead since */
+    __s64 expired_ns;
+    __u32 call;
+    __u32 unused;
+};
+
+struct tms_raw_off {
+    __s64 since_ns;
+    __s64 throttled_ns; /* how much of the time that it could have run its cgroup was out of quota */
+    __u32 reason;
+    __u32 holder_pid;              /* 0 if there is none, or it is not in the recorder's namespace */
+    char holder[TMS_HOLDER_SIZE]; /* that cgroup if there was one; else the task that had the CPU, if any */
+};
+
+struct tms_raw_alarm {
+    __u64 key;
+    __s64 period_ns;
+    __s32 signal;
+};
+
+struct tms_raw_away {
+    __s64 since_ns;
+    __s64 blocked_ns, held_ns;
+    __s64 longest_off_ns, longest_off_since_ns; /* one stretch off the CPU */
+    __s64 watched_since_ns;                     /* when the hook on system calls came on; 0 if it is off */
+};
+
+struct tms_raw_head {
+    __u16 kind;
+    __u16 flags;
+    __u32 cpu;
+    __u32 pid, tid;
+    __s64 time_ns;
+    __s64 suspended_ns; /* boot time less monotonic time */
+};
+
+struct tms_raw_event {
+    struct tms_raw_head head;
+    char comm[TMS_COMM_SIZE];
+    struct tms_raw_alarm alarm;
+    struct tms_raw_wait wait;
+    union {
+        struct tms_raw_off off;
+        struct tms_raw_away away;
+    };
+};
+
+/* The top of a thread's user stack, for unwinding. */
+struct tms_raw_stack {
+    struct tms_raw_head head;
+    __s64 away_ns;   /* when the thread last polled */
+    __s64 weight_ns; /* how much time it stands for */
+    __u32 blocked;
+    __u32 size;
+    __u64 registers[TMS_REGISTER_COUNT]; /* in DWARF's numbering */
+    __u64 address;
+    __u8 bytes[TMS_STACK_BYTES]; /* from `address` up */
+};
+
+#endif

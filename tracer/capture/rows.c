@@ -1,0 +1,85 @@
+/* Series for timers that have no name: "nginx epoll_wait", then "nginx#2 epoll_wait" for a second thread at
+ * the same time. Names hold no ids, so they match from run to run; and a row goes back to its pool when its
+ * thread ends, so a million short-lived processes are not a million series. */
+#include "tracer/capture/state.h"
+
+enum { MOST_POOLS = 20000 };
+
+struct tms_row {
+    struct pool *pool;
+    uint32_t series;
+};
+
+struct pool {
+    GPtrArray *rows; /* owns them */
+    GQueue free;     /* the lowest series first */
+};
+
+static const char *call_name(enum tms_raw_call call)
+{
+    static const char *const names[TMS_CALL_COUNT] = {
+        "wait",  "epoll_wait",   "poll",       "select",  "nanosleep",    "clock_nanosleep",
+        "futex", "sigtimedwait", "semtimedop", "mq_wait", "io_getevents", "io_uring_enter",
+        "timerfd", "posix_timer", "itimer"};
+    return names[call];
+}
+
+void tms_row_pool_free(gpointer pointer)
+{
+    struct pool *pool = pointer;
+    g_ptr_array_unref(pool->rows);
+    g_queue_clear(&pool->free);
+    g_free(pool);
+}
+
+static struct pool *pool_for(struct tms_capture *capture, const char *comm, enum tms_raw_call call, const struct tms_series *series)
+{
+    g_autofree char *key = g_strdup_printf("%d %d %" G_GINT64_FORMAT " %s", call, series->housekeeping, series->period_ns, comm);
+    struct pool *pool = g_hash_table_lookup(capture->row_pools, key);
+    if (!pool) {
+        pool = g_new0(struct pool, 1);
+        pool->rows = g_ptr_array_new_with_free_func(g_free);
+        g_hash_table_insert(capture->row_pools, g_steal_pointer(&key), pool);
+    }
+    return pool;
+}
+
+struct tms_row *tms_row_take(struct tms_capture *capture, const struct tms_thread *thread, enum tms_raw_call call, tms_span period_ns)
+{
+    bool crowded = g_hash_table_size(capture->row_pools) >= MOST_POOLS;
+    struct tms_series series = {
+        .kind = call < TMS_CALL_TIMERFD ? TMS_KIND_WAIT : period_ns ? TMS_KIND_INTERVAL : TMS_KIND_TIMEOUT,
+        .repeat = period_ns ? TMS_ON_GRID : TMS_FROM_START,
+        .period_ns = crowded ? 0 : period_ns,
+        .housekeeping = (thread->named && call <= TMS_CALL_LAST_POLL) ||
+                        g_hash_table_contains(capture->runtimes, GUINT_TO_POINTER(thread->pid)),
+    };
+    g_autofree char *comm = g_utf8_make_valid(crowded ? "(other)" : thread->comm, -1);
+    struct pool *pool = pool_for(capture, comm, call, &series);
+    struct tms_row *row = g_queue_pop_head(&pool->free);
+    if (row)
+        return row;
+    g_autofree char *name = pool->rows->len ? g_strdup_printf("%s#%u %s", comm, pool->rows->len + 1, call_name(call))
+                                            : g_strdup_printf("%s %s", comm, call_name(call));
+    series.name = name;
+    row = g_new(struct tms_row, 1);
+    *row = (struct tms_row){pool, tms_writer_add_series(capture->writer, &series)};
+    g_ptr_array_add(pool->rows, row);
+    return row;
+}
+
+static gint compare_rows(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data)
+{
+    return tms_row_series(a) < tms_row_series(b) ? -1 : 1;
+}
+
+void tms_row_return(struct tms_row *row)
+{
+    if (row)
+        g_queue_insert_sorted(&row->pool->free, row, compare_rows, NULL);
+}
+
+uint32_t tms_row_series(const struct tms_row *row)
+{
+    return row->series;
+}

@@ -1,0 +1,18 @@
+/* The report for programs. What was not observed is left out. */
+#ifndef TMS_EXPORT_JSON_H
+#define TMS_EXPORT_JSON_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "tracer/format/trace.h"
+
+void tms_json_write(const struct tms_trace *trace, FILE *out);
+
+/* Returns a string of any bytes, or NULL for NULL. */
+json_t *tms_json_text(const char *text);
+
+/* Writes a value on one line, in ASCII, and drops the reference to it. */
+void tms_json_put(json_t *value, FILE *out);
+
+#endif

@@ -1,0 +1,199 @@
+#include "tracer/format/reader.h"
+
+#include "tracer/format/decoder.h"
+#include "tracer/format/summary.h"
+
+struct tms_reader {
+    struct tms_chunk_source *source;
+    struct tms_trace trace;
+    struct tms_decoder decoder;
+    struct tms_chunk chunk; /* found last */
+    bool chunk_unread;      /* opening found it, and it was not the info */
+    bool ended;
+    uint64_t records_seen;
+    uint64_t records_left; /* in the chunk that is being decoded */
+};
+
+struct tms_reader *tms_reader_open(const char *path, struct tms_error *error)
+{
+    struct tms_chunk_source *source = tms_chunk_source_open(path, error);
+    if (!source)
+        return NULL;
+    struct tms_reader *reader = g_new0(struct tms_reader, 1);
+    struct tms_trace *trace = &reader->trace;
+    reader->source = source;
+    tms_trace_init(trace);
+    tms_decoder_init(&reader->decoder, &trace->catalog);
+    trace->truncated = true;
+    reader->chunk_unread = tms_chunk_source_next(source, &reader->chunk);
+    if (reader->chunk_unread && reader->chunk.kind == TMS_CHUNK_INFO)
+        trace->has_info = tms_info_read(&trace->info, &trace->catalog, tms_chunk_source_payload(source));
+    return reader;
+}
+
+void tms_reader_free(struct tms_reader *reader)
+{
+    if (!reader)
+        return;
+    tms_decoder_fini(&reader->decoder);
+    tms_trace_fini(&reader->trace);
+    tms_chunk_source_free(reader->source);
+    g_free(reader);
+}
+
+const struct tms_trace *tms_reader_trace(const struct tms_reader *reader)
+{
+    return &reader->trace;
+}
+
+bool tms_reader_can_seek(const struct tms_reader *reader)
+{
+    return tms_chunk_source_can_seek(reader->source);
+}
+
+/* Chunks number their records, so a gap in the numbers is what damage took. */
+static void account_for(struct tms_reader *reader, const struct tms_chunk *chunk)
+{
+    struct tms_trace *trace = &reader->trace;
+    uint64_t expected = chunk->records_before + (chunk->kind == TMS_CHUNK_SUMMARY ? chunk->records : 0);
+    if (expected > reader->records_seen)
+        trace->damaged_records += expected - reader->records_seen;
+    reader->records_seen = MAX(reader->records_seen, chunk->records_before + chunk->records);
+    trace->duration_ns = MAX(trace->duration_ns, chunk->last_ns);
+    if (chunk->kind == TMS_CHUNK_END) {
+        trace->duration_ns = MAX(chunk->last_ns, 0);
+        trace->truncated = false;
+        reader->ended = true;
+    }
+}
+
+/* Finds the next chunk of records or summary. */
+static bool find_chunk(struct tms_reader *reader)
+{
+    while (!reader->ended) {
+        uint64_t skipped = tms_chunk_source_skipped(reader->source);
+        reader->ended = !reader->chunk_unread && !tms_chunk_source_next(reader->source, &reader->chunk);
+        reader->trace.damaged_bytes +=
+            tms_chunk_source_skipped(reader->source) - (reader->chunk_unread ? 0 : skipped);
+        reader->chunk_unread = false;
+        uint32_t kind = reader->chunk.kind;
+        if (reader->ended || (kind != TMS_CHUNK_RECORDS && kind != TMS_CHUNK_SUMMARY && kind != TMS_CHUNK_END))
+            continue;
+        account_for(reader, &reader->chunk);
+        return kind != TMS_CHUNK_END;
+    }
+    return false;
+}
+
+static void start_decoding(struct tms_reader *reader, const struct tms_chunk *chunk)
+{
+    tms_decoder_start(&reader->decoder, tms_chunk_source_payload(reader->source));
+    reader->records_left = chunk->records;
+}
+
+static inline bool next_in_chunk(struct tms_reader *reader, struct tms_record *record)
+{
+    if (reader->records_left && tms_decoder_next(&reader->decoder, record)) {
+        reader->records_left--;
+        return true;
+    }
+    if (reader->decoder.broken)
+        reader->trace.damaged_records += reader->records_left;
+    reader->records_left = 0;
+    return false;
+}
+
+bool tms_reader_next(struct tms_reader *reader, struct tms_record *record)
+{
+    while (!next_in_chunk(reader, record)) {
+        if (!find_chunk(reader))
+            return false;
+        if (reader->chunk.kind == TMS_CHUNK_RECORDS)
+            start_decoding(reader, &reader->chunk);
+    }
+    return true;
+}
+
+void tms_reader_revisit(struct tms_reader *reader, const struct tms_chunk *chunk)
+{
+    struct tms_chunk found;
+    reader->records_left = 0;
+    tms_chunk_source_seek(reader->source, chunk->offset);
+    if (tms_chunk_source_next(reader->source, &found) && found.offset == chunk->offset)
+        start_decoding(reader, &found);
+}
+
+/* The chunks of records since the last summary. */
+struct stretch {
+    GArray *deferred;         /* of tms_chunk: not decoded, in the hope of a summary */
+    struct tms_tally decoded; /* a pipe cannot go back, so its chunks are decoded as they come */
+    uint64_t records_before, records;
+};
+
+static void tally_chunk(struct tms_reader *reader, struct tms_tally *tally)
+{
+    for (struct tms_record record; next_in_chunk(reader, &record);) {
+        if (record.firing)
+            tms_tally_add_firing(tally, record.firing);
+        else
+            tms_tally_add_event(tally, record.event);
+    }
+}
+
+static void extend_stretch(struct tms_reader *reader, struct stretch *stretch)
+{
+    if (!stretch->records)
+        stretch->records_before = reader->chunk.records_before;
+    stretch->records += reader->chunk.records;
+    if (tms_reader_can_seek(reader)) {
+        g_array_append_val(stretch->deferred, reader->chunk);
+    } else {
+        start_decoding(reader, &reader->chunk);
+        tally_chunk(reader, &stretch->decoded);
+    }
+}
+
+/* Adds the stretch to the trace's tally: from `summary` if that is of exactly the records that were found,
+ * and otherwise from those records. */
+static void end_stretch(struct tms_reader *reader, struct stretch *stretch, const struct tms_chunk *summary)
+{
+    bool summed_up = summary && summary->records == stretch->records &&
+                     (!stretch->records || summary->records_before == stretch->records_before);
+    if (summed_up && tms_reader_can_seek(reader))
+        summed_up = tms_summary_read(&stretch->decoded, &reader->trace.catalog,
+                                     tms_chunk_source_payload(reader->source));
+    if (!summed_up && stretch->deferred->len) {
+        for (guint i = 0; i < stretch->deferred->len; i++) {
+            tms_reader_revisit(reader, &g_array_index(stretch->deferred, struct tms_chunk, i));
+            tally_chunk(reader, &stretch->decoded);
+        }
+        if (summary) {
+            struct tms_chunk again;
+            tms_chunk_source_seek(reader->source, summary->offset);
+            tms_chunk_source_next(reader->source, &again);
+        }
+    }
+    tms_tally_merge(&reader->trace.tally, &stretch->decoded);
+    tms_tally_clear(&stretch->decoded);
+    g_array_set_size(stretch->deferred, 0);
+    stretch->records = 0;
+}
+
+void tms_reader_tally(struct tms_reader *reader, GArray *chunks)
+{
+    struct stretch stretch = {.deferred = g_array_new(FALSE, FALSE, sizeof(struct tms_chunk))};
+    tms_tally_init(&stretch.decoded);
+    while (find_chunk(reader)) {
+        if (reader->chunk.kind == TMS_CHUNK_SUMMARY) {
+            end_stretch(reader, &stretch, &reader->chunk);
+            continue;
+        }
+        if (chunks)
+            g_array_append_val(chunks, reader->chunk);
+        extend_stretch(reader, &stretch);
+    }
+    end_stretch(reader, &stretch, NULL);
+    tms_tally_sort_stalls(&reader->trace.tally);
+    tms_tally_fini(&stretch.decoded);
+    g_array_unref(stretch.deferred);
+}

@@ -1,0 +1,201 @@
+/* What a trace holds. docs/trace-format.md gives the bytes; the numbers in these enums are stored.
+ *
+ * Times named `_ns` count from the start of the trace, suspends included. Every string is owned by the
+ * trace's catalog, so equal strings are equal pointers. */
+#ifndef TMS_FORMAT_RECORD_H
+#define TMS_FORMAT_RECORD_H
+
+#include <timerscope/types.h>
+
+enum {
+    TMS_SERIES_MAX = 1000000,
+    TMS_NAME_MAX = 255, /* bytes in the name of a series */
+};
+
+#define TMS_NO_SERIES UINT32_MAX
+
+/* A firing counts as late beyond this: the resolution that most runtimes promise. */
+#define TMS_LATE_NS TMS_MS
+
+/* A loop that stays away from its wait for longer than this is stalled. */
+#define TMS_STALL_NS (20 * TMS_MS)
+
+enum tms_cause {
+    TMS_CAUSE_ROUNDING,
+    TMS_CAUSE_SLACK,
+    TMS_CAUSE_IRQ,
+    TMS_CAUSE_RUNQUEUE,
+    TMS_CAUSE_THROTTLED,
+    TMS_CAUSE_STOPPED,
+    TMS_CAUSE_BUSY,
+    TMS_CAUSE_SUSPEND,
+    TMS_CAUSE_CLOCK,
+    TMS_CAUSE_UNKNOWN,
+    TMS_CAUSE_COUNT,
+    TMS_CAUSE_NONE = TMS_CAUSE_COUNT,
+};
+
+#define TMS_CAUSE_BIT(cause) (1U << (cause))
+#define TMS_ALL_CAUSES (TMS_CAUSE_BIT(TMS_CAUSE_COUNT) - 1)
+
+enum tms_kind {
+    TMS_KIND_TIMEOUT,
+    TMS_KIND_INTERVAL,
+    TMS_KIND_IMMEDIATE,
+    TMS_KIND_CRON,
+    TMS_KIND_DATE,
+    TMS_KIND_WAIT, /* a thread's timed waits, as the kernel saw them */
+    TMS_KIND_COUNT,
+};
+
+struct tms_series {
+    const char *name;
+    const char *schedule; /* a job's expression, zone and catch-up rule, or NULL */
+    const char *zone;     /* a job's zone, or NULL */
+    enum tms_kind kind;
+    enum tms_repeat repeat;
+    tms_span period_ns; /* an interval's period or a timeout's delay; 0 if there is no single one */
+    bool housekeeping;  /* belongs to the runtime, not to the user's program */
+};
+
+/* Which of a firing's optional fields were observed. */
+enum {
+    TMS_HAS_DRIFT = 1 << 0,
+    TMS_HAS_JITTER = 1 << 1,
+    TMS_HAS_WORK = 1 << 2,
+    TMS_HAS_WAIT = 1 << 3,
+    TMS_HAS_CPU = 1 << 4,
+    TMS_HAS_SLOT = 1 << 5,
+};
+
+struct tms_firing {
+    uint32_t series;
+    uint16_t has;      /* TMS_HAS_ bits */
+    uint16_t observed; /* the causes that the source could see, as TMS_CAUSE_BIT */
+    uint32_t blamed;   /* the causes that are not zero */
+    uint32_t pid, tid;
+    uint32_t cpu;
+    uint64_t timer; /* tells apart the timers of one series */
+    tms_span fired_ns;
+    tms_span late_ns; /* the sum of `cause_ns`; tms_firing_blame keeps it so */
+    tms_span drift_ns;
+    tms_span jitter_ns; /* the gap since this timer's last run, less its period */
+    tms_span work_ns;
+    tms_span wait_ns; /* how long a kernel wait asked for */
+    tms_wall slot;    /* the calendar slot that a job ran for */
+    const char *culprit;
+    tms_span cause_ns[TMS_CAUSE_COUNT];
+};
+
+enum tms_event_kind {
+    TMS_EVENT_STALL,   /* at, span, pid, tid; code is a tms_stall_state; text is the stack, a frame a line */
+    TMS_EVENT_MISSED,  /* series; value slots, due from at to at + span; code is the cause, text the culprit */
+    TMS_EVENT_STEP,    /* at; the wall clock moved by value; text names it */
+    TMS_EVENT_SUSPEND, /* at, span; text names it */
+    TMS_EVENT_LOST,    /* value events were dropped between at and at + span */
+    TMS_EVENT_OVERDUE, /* series; due at at, and span late when the trace ended; code and text as missed */
+    TMS_EVENT_MARK,    /* series, at; code is a tms_mark, which happened value times */
+    TMS_EVENT_COUNT,
+};
+
+/* What a stalled thread was doing for most of the time. */
+enum tms_stall_state { TMS_STALL_UNKNOWN, TMS_STALL_RUNNING, TMS_STALL_BLOCKED, TMS_STALL_HELD, TMS_STALL_STATES };
+
+/* Things that happen to a series besides firing. */
+enum tms_mark {
+    TMS_MARK_CLAMPED,   /* a delay above 2^31-1 ms became 1 ms */
+    TMS_MARK_FAILED,    /* a callback reported failure */
+    TMS_MARK_GAVE_UP,   /* a backoff ran out of retries */
+    TMS_MARK_UNHEALTHY, /* a health check reached its threshold */
+    TMS_MARK_RECOVERED,
+    TMS_MARK_DOUBLED,   /* a slot ran more often than its delivery allows */
+    TMS_MARK_LOST_SLOT, /* no instance ran a slot */
+    TMS_MARK_UNSEEN,    /* a kernel timer expired, but nothing showed when the program took notice */
+    TMS_MARK_COUNT,
+};
+
+struct tms_event {
+    enum tms_event_kind kind;
+    uint32_t series; /* TMS_NO_SERIES for the kinds that have none */
+    uint32_t code;
+    uint32_t pid, tid;
+    uint64_t timer;
+    tms_span at_ns;
+    tms_span span_ns;
+    int64_t value;
+    tms_wall slot; /* the first calendar slot concerned, if the series is a job */
+    const char *text;
+};
+
+/* One of the two is set. */
+struct tms_record {
+    const struct tms_firing *firing;
+    const struct tms_event *event;
+};
+
+enum tms_source {
+    TMS_SIMULATED,
+    TMS_RECORDED,   /* with probes in the kernel */
+    TMS_SELF_TIMED, /* on the real clock, but only from inside the program */
+    TMS_SOURCE_COUNT,
+};
+
+/* What is known of a run before it starts. Any string may be NULL. */
+struct tms_info {
+    enum tms_source source;
+    tms_wall start;
+    int32_t offset_s; /* of the local zone at the start */
+    const char *title;
+    const char *zone;
+    const char *scenario; /* the text that a simulation was run from */
+};
+
+const char *tms_cause_name(enum tms_cause cause);
+const char *tms_kind_name(enum tms_kind kind);
+const char *tms_repeat_name(enum tms_repeat repeat);
+const char *tms_mark_name(enum tms_mark mark);
+const char *tms_stall_state_name(uint32_t state);
+const char *tms_source_name(enum tms_source source);
+
+/* Removes the lowest bit from a mask that is not empty, and returns its position. */
+static inline unsigned tms_mask_take(uint32_t *mask)
+{
+    unsigned position = (unsigned)__builtin_ctz(*mask);
+    *mask &= *mask - 1;
+    return position;
+}
+
+/* Adds `amount` to a firing's lateness, on account of `cause`. */
+static inline void tms_firing_blame(struct tms_firing *firing, enum tms_cause cause, tms_span amount)
+{
+    firing->cause_ns[cause] = tms_time_add(firing->cause_ns[cause], amount);
+    firing->late_ns = tms_time_add(firing->late_ns, amount);
+    firing->blamed &= ~TMS_CAUSE_BIT(cause);
+    firing->blamed |= (uint32_t)(firing->cause_ns[cause] != 0) << cause;
+}
+
+static inline tms_span tms_firing_due(const struct tms_firing *firing)
+{
+    return tms_time_sub(firing->fired_ns, firing->late_ns);
+}
+
+/* Returns the cause in `mask` that is largest in size, or TMS_CAUSE_NONE if all are zero. */
+static inline enum tms_cause tms_cause_largest(const tms_span cause_ns[TMS_CAUSE_COUNT], uint32_t mask)
+{
+    enum tms_cause largest = TMS_CAUSE_NONE;
+    for (tms_span most = 0; mask;) {
+        enum tms_cause cause = (enum tms_cause)tms_mask_take(&mask);
+        if (tms_span_size(cause_ns[cause]) > most) {
+            most = tms_span_size(cause_ns[cause]);
+            largest = cause;
+        }
+    }
+    return largest;
+}
+
+static inline enum tms_cause tms_firing_cause(const struct tms_firing *firing)
+{
+    return tms_cause_largest(firing->cause_ns, firing->blamed);
+}
+
+#endif

@@ -1,0 +1,99 @@
+/* Running totals over records, in memory that depends on the series and not on their length. Tallies of
+ * consecutive stretches merge, which is what lets a trace store them and a report skip the records. */
+#ifndef TMS_FORMAT_TALLY_H
+#define TMS_FORMAT_TALLY_H
+
+#include "tracer/format/histogram.h"
+#include "tracer/format/record.h"
+
+enum {
+    TMS_SUSPECTS = 4,       /* culprits followed for each series */
+    TMS_STALLS_KEPT = 1000, /* the longest are kept; all are counted */
+};
+
+struct tms_suspect {
+    const char *name;
+    enum tms_cause cause;
+    tms_span weight_ns;
+};
+
+/* The part of a series' tally that a punctual series never needs. */
+struct tms_trouble {
+    uint64_t late_count; /* firings beyond TMS_LATE_NS */
+    uint64_t missed;
+    uint64_t overdue;
+    uint64_t marks[TMS_MARK_COUNT];
+    tms_span cause_ns[TMS_CAUSE_COUNT]; /* sums of sizes, so that early and late do not cancel */
+    tms_span late_cause_ns[TMS_CAUSE_COUNT]; /* likewise, over the firings beyond TMS_LATE_NS either way */
+    struct tms_suspect suspects[TMS_SUSPECTS];
+    struct tms_firing worst;        /* furthest from its deadline; `late_ns` is 0 if there is none */
+    struct tms_event worst_missed;  /* `value` is 0 if there is none */
+    struct tms_event worst_overdue; /* likewise */
+};
+
+struct tms_series_tally {
+    uint64_t count;
+    uint16_t has;      /* TMS_HAS_ bits of any firing */
+    uint16_t observed; /* causes observed in any firing */
+    bool used;
+    tms_span drift_ns; /* of the last firing that had one */
+    tms_span work_ns;
+    struct tms_histogram late;
+    struct tms_histogram jitter; /* of sizes */
+    struct tms_trouble *trouble;
+};
+
+struct tms_tally {
+    GArray *series; /* of tms_series_tally, by id */
+    GArray *used;   /* the ids that have records */
+    uint64_t firings, events, lost;
+    uint64_t stall_count;
+    tms_span stalled_ns;
+    GArray *stalls; /* of tms_event; see tms_tally_sort_stalls */
+};
+
+void tms_tally_init(struct tms_tally *tally);
+void tms_tally_fini(struct tms_tally *tally);
+void tms_tally_clear(struct tms_tally *tally);
+
+/* Returns a series' entry for writing, marking it used. */
+struct tms_series_tally *tms_tally_use(struct tms_tally *tally, uint32_t id);
+struct tms_trouble *tms_tally_trouble(struct tms_series_tally *series);
+
+/* Returns a series' entry, which is all zeros if it has no records. */
+const struct tms_series_tally *tms_tally_series(const struct tms_tally *tally, uint32_t id);
+
+void tms_tally_add_trouble(struct tms_series_tally *series, const struct tms_firing *firing);
+
+static inline void tms_tally_add_firing(struct tms_tally *tally, const struct tms_firing *firing)
+{
+    struct tms_series_tally *all = (void *)tally->series->data;
+    struct tms_series_tally *series = firing->series < tally->series->len && all[firing->series].used
+                                          ? &all[firing->series]
+                                          : tms_tally_use(tally, firing->series);
+    tally->firings++;
+    series->count++;
+    series->has |= firing->has;
+    series->observed |= firing->observed;
+    tms_histogram_add(&series->late, firing->late_ns);
+    if (firing->has & TMS_HAS_JITTER)
+        tms_histogram_add(&series->jitter, tms_span_size(firing->jitter_ns));
+    if (firing->has & TMS_HAS_DRIFT)
+        series->drift_ns = firing->drift_ns;
+    series->work_ns = tms_time_add(series->work_ns, firing->work_ns);
+    if (firing->blamed)
+        tms_tally_add_trouble(series, firing);
+}
+
+void tms_tally_add_event(struct tms_tally *tally, const struct tms_event *event);
+
+/* Adds a tally of later records. */
+void tms_tally_merge(struct tms_tally *into, const struct tms_tally *later);
+
+/* Leaves the longest TMS_STALLS_KEPT stalls, longest first. */
+void tms_tally_sort_stalls(struct tms_tally *tally);
+
+/* Returns roughly how many numbers it takes to store the tally. */
+size_t tms_tally_size(const struct tms_tally *tally);
+
+#endif

@@ -1,0 +1,150 @@
+/* Names the timers of any C or C++ event loop in `timerscope record -- PROGRAM`. It is only this header:
+ * there is nothing to link, and outside a recording each call is one comparison.
+ *
+ *     static struct tms_announcer announcer;                      one for each loop thread
+ *     static struct tms_named_timer beat = {.name = "beat", .period = 100 * TMS_MS};
+ *
+ *     tms_announce_begin(&announcer, &beat, deadline);            on CLOCK_MONOTONIC, in nanoseconds
+ *     run_the_callback();
+ *     tms_announce_end(&announcer);
+ *
+ * It never blocks, raises no signal and leaves errno alone. What the recorder cannot take is counted as
+ * lost. After fork(), zero the announcer in the child. */
+#ifndef TIMERSCOPE_ANNOUNCE_H
+#define TIMERSCOPE_ANNOUNCE_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <timerscope/types.h>
+
+/* Set the first three fields and zero the rest. Zero `runs` again if an interval is started afresh. */
+struct tms_named_timer {
+    const char *name;
+    tms_span period; /* 0 for a timer that does not repeat by itself */
+    enum tms_repeat repeat; /* TMS_ON_GRID only if slots that have passed are skipped, not made up for */
+    uint64_t runs;
+    tms_mono first_due, last_run;
+};
+
+/* Start with all zeros. */
+struct tms_announcer {
+    enum { TMS_ANNOUNCER_NEW, TMS_ANNOUNCER_OFF, TMS_ANNOUNCER_ON } state;
+    int fd;
+    uint32_t pid, tid, dropped;
+};
+
+/* The rest of the types are the wire format, which docs/causes.md describes. */
+
+#define TMS_CHANNEL_VARIABLE "TIMERSCOPE_CHANNEL"
+
+enum { TMS_MESSAGE_MAGIC = 0x314d53a7, TMS_MESSAGE_NAME_MAX = 255 };
+
+enum tms_message_kind {
+    TMS_MESSAGE_RUNTIME = 1, /* every timer of the user's in this process will be announced */
+    TMS_MESSAGE_BEGIN,
+    TMS_MESSAGE_END,
+};
+
+/* Followed by `name_size` bytes. Times are CLOCK_MONOTONIC nanoseconds; 0 is "not known". */
+struct tms_message {
+    uint32_t magic;
+    uint8_t kind, repeat, clamped, name_size;
+    uint32_t pid, tid;
+    uint32_t dropped; /* messages since the last one that got through */
+    uint32_t unused;
+    int64_t time;
+    /* Only a beginning has the fields from here on. */
+    int64_t due;
+    int64_t delay; /* of a timeout */
+    int64_t period;
+    int64_t first_due, last_run;           /* of an interval */
+    int64_t idle;                          /* all the time that the loop has spent in its wait */
+    uint64_t runs;                         /* before this one */
+    uint64_t timer;
+};
+
+#define TMS_SHORT_MESSAGE_SIZE offsetof(struct tms_message, due)
+
+static inline bool tms_announcer_is_on(struct tms_announcer *announcer)
+{
+    if (announcer->state != TMS_ANNOUNCER_NEW)
+        return announcer->state == TMS_ANNOUNCER_ON;
+    int saved_errno = errno;
+    const char *path = getuid() == geteuid() ? getenv(TMS_CHANNEL_VARIABLE) : NULL;
+    struct stat status;
+    /* Being a reader too is what rules out SIGPIPE. */
+    announcer->fd = path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)
+                        ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC)
+                        : -1;
+    announcer->pid = (uint32_t)getpid();
+    announcer->tid = (uint32_t)syscall(SYS_gettid);
+    announcer->state = announcer->fd < 0 ? TMS_ANNOUNCER_OFF : TMS_ANNOUNCER_ON;
+    errno = saved_errno;
+    return announcer->fd >= 0;
+}
+
+static inline void tms_announcer_fini(struct tms_announcer *announcer)
+{
+    if (announcer->state == TMS_ANNOUNCER_ON)
+        close(announcer->fd);
+    announcer->state = TMS_ANNOUNCER_OFF;
+}
+
+/* Completes a message and sends it, through an announcer that is on. `name` is NULL unless it is a beginning. */
+static inline void tms_announcer_send(struct tms_announcer *announcer, struct tms_message *message, const char *name)
+{
+    int saved_errno = errno;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    message->magic = TMS_MESSAGE_MAGIC;
+    message->name_size = (uint8_t)(name ? strnlen(name, TMS_MESSAGE_NAME_MAX) : 0);
+    message->pid = announcer->pid;
+    message->tid = announcer->tid;
+    message->dropped = announcer->dropped;
+    message->time = now.tv_sec * TMS_SECOND + now.tv_nsec;
+    char bytes[sizeof *message + TMS_MESSAGE_NAME_MAX];
+    memcpy(bytes, message, sizeof *message);
+    memcpy(bytes + sizeof *message, name ? name : "", message->name_size);
+    size_t size = name ? sizeof *message + message->name_size : TMS_SHORT_MESSAGE_SIZE;
+    announcer->dropped = write(announcer->fd, bytes, size) < 0 ? announcer->dropped + 1 : 0;
+    errno = saved_errno;
+}
+
+/* Says that the callback of `timer`, which was due at `due`, starts now. */
+static inline void tms_announce_begin(struct tms_announcer *announcer, struct tms_named_timer *timer, tms_mono due)
+{
+    if (!tms_announcer_is_on(announcer))
+        return;
+    struct tms_message message;
+    memset(&message, 0, sizeof message);
+    message.kind = TMS_MESSAGE_BEGIN;
+    message.repeat = (uint8_t)timer->repeat;
+    message.due = due;
+    message.period = timer->period;
+    message.first_due = timer->first_due = timer->runs ? timer->first_due : due;
+    message.last_run = timer->last_run;
+    message.runs = timer->runs++;
+    message.timer = timer->period ? (uint64_t)timer->first_due : 0;
+    tms_announcer_send(announcer, &message, timer->name);
+    timer->last_run = message.time;
+}
+
+/* Says that the callback has returned. */
+static inline void tms_announce_end(struct tms_announcer *announcer)
+{
+    if (announcer->state != TMS_ANNOUNCER_ON)
+        return;
+    struct tms_message message;
+    memset(&message, 0, sizeof message);
+    message.kind = TMS_MESSAGE_END;
+    tms_announcer_send(announcer, &message, NULL);
+}
+
+#endif

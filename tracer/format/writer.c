@@ -1,0 +1,214 @@
+#include "tracer/format/writer.h"
+
+#include <string.h>
+
+#include "tracer/base/error.h"
+#include "tracer/format/destination.h"
+#include "tracer/format/encoder.h"
+#include "tracer/format/summary.h"
+
+/* Small chunks make seeking cheap; but each repeats its series' names, and each summary its histograms, so
+ * both grow until those are a small part of them. */
+enum {
+    CHECK_EVERY = 256,
+    CHUNK_RECORDS = 16384,
+    CHUNK_RECORDS_PER_SERIES = 64,
+    CHUNK_BYTES = 16 << 20,
+    STRETCH_RECORDS = 262144,
+    STRETCH_RECORDS_PER_NUMBER = 64,
+};
+
+struct tms_writer {
+    struct tms_tally stretch; /* the records since the last summary */
+    uint32_t until_check;
+    struct tms_chunk_sink *sink; /* NULL if there is no file */
+    struct tms_encoder encoder;
+    struct tms_trace trace;
+    uint64_t stretch_limit;
+    tms_span stretch_first_ns, stretch_last_ns;
+    uint64_t records_written;
+    struct tms_destination destination;
+    struct tms_error failure;
+};
+
+struct tms_writer *tms_writer_new(const char *path, struct tms_error *error)
+{
+    struct tms_destination destination = {0};
+    if (path && tms_destination_open(&destination, path, error))
+        return NULL;
+    struct tms_writer *writer = g_new0(struct tms_writer, 1);
+    writer->destination = destination;
+    writer->sink = path ? tms_chunk_sink_new(destination.fd, path) : NULL;
+    writer->until_check = CHECK_EVERY;
+    writer->stretch_limit = STRETCH_RECORDS;
+    writer->stretch_first_ns = TMS_NEVER;
+    tms_trace_init(&writer->trace);
+    tms_tally_init(&writer->stretch);
+    tms_encoder_init(&writer->encoder, &writer->trace.catalog);
+    return writer;
+}
+
+void tms_writer_free(struct tms_writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->destination.path)
+        tms_destination_close(&writer->destination);
+    tms_chunk_sink_free(writer->sink);
+    tms_encoder_fini(&writer->encoder);
+    tms_tally_fini(&writer->stretch);
+    tms_trace_fini(&writer->trace);
+    g_free(writer);
+}
+
+/* After a failure the file stays as it is, readable up to its last whole chunk, and tallying goes on. */
+static void stop_on_failure(struct tms_writer *writer, tms_status status)
+{
+    if (status)
+        g_clear_pointer(&writer->sink, tms_chunk_sink_free);
+}
+
+static void write_chunk(struct tms_writer *writer, const struct tms_chunk *chunk, GString *payload)
+{
+    if (writer->sink)
+        stop_on_failure(writer, tms_chunk_sink_write(writer->sink, chunk, &payload, 1, &writer->failure));
+}
+
+tms_status tms_writer_start(struct tms_writer *writer, const struct tms_info *info, struct tms_error *error)
+{
+    struct tms_info *own = &writer->trace.info;
+    *own = *info;
+    own->title = tms_writer_intern(writer, info->title);
+    own->zone = tms_writer_intern(writer, info->zone);
+    own->scenario = tms_writer_intern(writer, writer->sink ? info->scenario : NULL);
+    writer->trace.has_info = true;
+    g_autoptr(GString) payload = g_string_new(NULL);
+    tms_info_write(own, payload);
+    write_chunk(writer, &(struct tms_chunk){.kind = TMS_CHUNK_INFO}, payload);
+    if (writer->sink)
+        stop_on_failure(writer, tms_destination_commit(&writer->destination, &writer->failure));
+    return tms_writer_status(writer, error);
+}
+
+const char *tms_writer_intern(struct tms_writer *writer, const char *text)
+{
+    return tms_catalog_intern(&writer->trace.catalog, text);
+}
+
+void tms_writer_flush(struct tms_writer *writer)
+{
+    struct tms_encoder *encoder = &writer->encoder;
+    uint64_t records = encoder->firing_count + encoder->event_count;
+    if (!writer->sink || !(records || encoder->series_count))
+        return;
+    writer->stretch_first_ns = MIN(writer->stretch_first_ns, encoder->first_ns);
+    writer->stretch_last_ns = MAX(writer->stretch_last_ns, encoder->last_ns);
+    stop_on_failure(writer, tms_encoder_write(encoder, writer->sink, writer->records_written, &writer->failure));
+    writer->records_written += records;
+}
+
+static void end_stretch(struct tms_writer *writer)
+{
+    tms_writer_flush(writer);
+    tms_tally_sort_stalls(&writer->stretch);
+    if (writer->sink) {
+        g_autoptr(GString) payload = g_string_new(NULL);
+        tms_summary_write(&writer->stretch, &writer->trace.catalog, payload);
+        uint64_t records = writer->stretch.firings + writer->stretch.events;
+        struct tms_chunk chunk = {.kind = TMS_CHUNK_SUMMARY,
+                                  .records_before = writer->records_written - records,
+                                  .records = records,
+                                  .first_ns = MIN(writer->stretch_first_ns, writer->stretch_last_ns),
+                                  .last_ns = writer->stretch_last_ns};
+        /* A summary is only a short cut: without one, a reader tallies the records itself. */
+        if (payload->len <= TMS_CHUNK_MAX)
+            write_chunk(writer, &chunk, payload);
+    }
+    tms_tally_merge(&writer->trace.tally, &writer->stretch);
+    tms_tally_clear(&writer->stretch);
+    writer->stretch_limit = STRETCH_RECORDS;
+    writer->stretch_first_ns = TMS_NEVER;
+}
+
+static void check_sizes(struct tms_writer *writer)
+{
+    writer->until_check = CHECK_EVERY;
+    uint64_t records = writer->stretch.firings + writer->stretch.events;
+    if (records >= writer->stretch_limit) {
+        uint64_t worthwhile = (uint64_t)tms_tally_size(&writer->stretch) * STRETCH_RECORDS_PER_NUMBER;
+        writer->stretch_limit = worthwhile + worthwhile / 4;
+        if (records >= worthwhile)
+            end_stretch(writer);
+    }
+    const struct tms_encoder *encoder = &writer->encoder;
+    if (writer->sink && (encoder->firing_count + encoder->event_count >=
+                             MAX(CHUNK_RECORDS, encoder->series_count * CHUNK_RECORDS_PER_SERIES) ||
+                         tms_encoder_size(encoder) >= CHUNK_BYTES))
+        tms_writer_flush(writer);
+}
+
+static inline void count_record(struct tms_writer *writer)
+{
+    if (G_UNLIKELY(--writer->until_check == 0))
+        check_sizes(writer);
+}
+
+uint32_t tms_writer_add_series(struct tms_writer *writer, const struct tms_series *series)
+{
+    uint32_t id = tms_catalog_count(&writer->trace.catalog);
+    if (id == TMS_SERIES_MAX)
+        return id - 1;
+    struct tms_series stored = *series;
+    g_autofree char *shortened = NULL;
+    if (id == TMS_SERIES_MAX - 1) {
+        stored = (struct tms_series){.name = "(other)"};
+    } else if (strlen(series->name) > TMS_NAME_MAX) {
+        const char *end = g_utf8_find_prev_char(series->name, series->name + TMS_NAME_MAX - strlen("…") + 1);
+        stored.name = shortened = g_strdup_printf("%.*s…", end ? (int)(end - series->name) : 0, series->name);
+    }
+    tms_catalog_define(&writer->trace.catalog, id, &stored);
+    tms_tally_use(&writer->stretch, id);
+    if (writer->sink)
+        tms_encoder_add_series(&writer->encoder, id);
+    count_record(writer);
+    return id;
+}
+
+void tms_writer_add_firing(struct tms_writer *writer, const struct tms_firing *firing)
+{
+    tms_tally_add_firing(&writer->stretch, firing);
+    if (writer->sink)
+        tms_encoder_add_firing(&writer->encoder, firing);
+    count_record(writer);
+}
+
+void tms_writer_add_event(struct tms_writer *writer, const struct tms_event *event)
+{
+    tms_tally_add_event(&writer->stretch, event);
+    if (writer->sink)
+        tms_encoder_add_event(&writer->encoder, event);
+    count_record(writer);
+}
+
+tms_status tms_writer_status(const struct tms_writer *writer, struct tms_error *error)
+{
+    if (writer->failure.status && error)
+        *error = writer->failure;
+    return writer->failure.status;
+}
+
+tms_status tms_writer_finish(struct tms_writer *writer, tms_span duration_ns, struct tms_error *error)
+{
+    end_stretch(writer);
+    tms_tally_sort_stalls(&writer->trace.tally);
+    writer->trace.duration_ns = duration_ns;
+    g_autoptr(GString) nothing = g_string_new(NULL);
+    struct tms_chunk end = {.kind = TMS_CHUNK_END, .records_before = writer->records_written, .last_ns = duration_ns};
+    write_chunk(writer, &end, nothing);
+    return tms_writer_status(writer, error);
+}
+
+const struct tms_trace *tms_writer_trace(const struct tms_writer *writer)
+{
+    return &writer->trace;
+}

@@ -1,0 +1,38 @@
+/* Writes a trace, and tallies it on the way. With no file it only tallies. */
+#ifndef TMS_FORMAT_WRITER_H
+#define TMS_FORMAT_WRITER_H
+
+#include "tracer/format/trace.h"
+
+struct tms_writer;
+
+/* `path` may be NULL. Nothing at `path` changes before tms_writer_start. */
+struct tms_writer *tms_writer_new(const char *path, struct tms_error *error);
+void tms_writer_free(struct tms_writer *writer);
+
+/* Says that the run has really started: the new trace takes the place of an older one. */
+tms_status tms_writer_start(struct tms_writer *writer, const struct tms_info *info, struct tms_error *error);
+
+/* Returns the copy of `text` that records have to point to. */
+const char *tms_writer_intern(struct tms_writer *writer, const char *text);
+
+/* Returns a new series' id. A name beyond TMS_NAME_MAX ends in an ellipsis. The last id that
+ * TMS_SERIES_MAX allows is named `(other)`, and shared by all further series. */
+uint32_t tms_writer_add_series(struct tms_writer *writer, const struct tms_series *series);
+
+/* Firings go in the order in which they fired. A failure to write is kept for tms_writer_status. */
+void tms_writer_add_firing(struct tms_writer *writer, const struct tms_firing *firing);
+void tms_writer_add_event(struct tms_writer *writer, const struct tms_event *event);
+
+/* Hands all records so far to the system, so that they outlive this process. */
+void tms_writer_flush(struct tms_writer *writer);
+
+/* Returns the first failure to write, if there has been one. */
+tms_status tms_writer_status(const struct tms_writer *writer, struct tms_error *error);
+
+/* Ends the trace. Only then is the tally in tms_writer_trace complete. */
+tms_status tms_writer_finish(struct tms_writer *writer, tms_span duration_ns, struct tms_error *error);
+
+const struct tms_trace *tms_writer_trace(const struct tms_writer *writer);
+
+#endif

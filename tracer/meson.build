@@ -1,0 +1,7 @@
+subdir('base')
+subdir('format')
+subdir('analysis')
+subdir('export')
+subdir('capture')
+subdir('bpf')
+subdir('node')

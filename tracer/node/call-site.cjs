@@ -1,0 +1,64 @@
+// Names a timer by its function and the place that started it: `beat app.js:12`.
+'use strict';
+
+const { captureStackTrace } = Error;
+
+/**
+ * A stack that has been captured and not yet looked at. Most timeouts are cancelled, so reading it, which is
+ * the slow half, is put off until one runs.
+ * @typedef {{stack?: NodeJS.CallSite[] | string}} Site
+ */
+
+/**
+ * Captures where `wrapper` was called from.
+ * @param {Function} wrapper
+ * @returns {Site}
+ */
+function captureSite(wrapper) {
+  /** @type {Site} */
+  const site = {};
+  const { stackTraceLimit, prepareStackTrace } = Error;
+  // These fail quietly where the program has frozen Error.
+  Reflect.set(Error, 'stackTraceLimit', 1);
+  Reflect.set(Error, 'prepareStackTrace', keepFrames);
+  captureStackTrace(site, wrapper);
+  void site.stack;
+  Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
+  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+  return site;
+}
+
+/**
+ * @param {Error} _error
+ * @param {NodeJS.CallSite[]} frames
+ */
+function keepFrames(_error, frames) {
+  return frames;
+}
+
+/**
+ * Returns a file's own name; for one in a package, or an index, with as much of its path as says which.
+ * @param {string} path
+ */
+function shorten(path) {
+  const plain = path.startsWith('file:') ? decodeURIComponent(path.replace(/\?.*/, '')) : path;
+  const inPackage = plain.lastIndexOf('/node_modules/');
+  if (inPackage >= 0) return plain.slice(inPackage + '/node_modules/'.length);
+  const parts = plain.split('/');
+  return parts.slice(parts.at(-1)?.startsWith('index.') ? -2 : -1).join('/');
+}
+
+/**
+ * @param {Site} site
+ * @param {Function | null} callback
+ */
+function nameOf(site, callback) {
+  const frame = Array.isArray(site.stack) ? site.stack[0] : undefined;
+  const own = callback ? Object.getOwnPropertyDescriptor(callback, 'name')?.value : '';
+  const name = (typeof own === 'string' && own.replace(/^(bound )+/, '')) || frame?.getFunctionName() || '';
+  const file = frame?.getFileName();
+  const place = file ? `${shorten(file)}:${frame?.getLineNumber()}` : '';
+  return [name, place].filter(Boolean).join(' ') || '(anonymous)';
+}
+
+module.exports = { captureSite, nameOf };

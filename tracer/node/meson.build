@@ -1,0 +1,1 @@
+node_preloads = files('call-site.cjs', 'record-preload.cjs')

@@ -1,0 +1,113 @@
+#include "ui/cli/cli.h"
+
+#include <errno.h>
+#include <string.h>
+#include <timerscope/cron.h>
+
+#include "tracer/base/text.h"
+#include "tracer/export/report.h"
+#include "tracer/format/destination.h"
+
+static tms_status explain_bad_option(const struct tms_command_info *command, const GOptionEntry *options, const GError *failure,
+                                     struct tms_error *error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (; options->long_name; options++)
+        g_ptr_array_add(names, (gpointer)options->long_name);
+    g_ptr_array_add(names, NULL);
+    const char *typed = failure->code == G_OPTION_ERROR_UNKNOWN_OPTION ? strstr(failure->message, "--") : NULL;
+    const char *nearest = typed ? tms_text_nearest(typed, (const char *const *)names->pdata) : NULL;
+    if (nearest)
+        return tms_fail(error, TMS_INVALID, "unknown option %s; did you mean --%s?", typed, nearest);
+    return tms_fail(error, TMS_INVALID, "%c%s; see `timerscope %s --help`", g_ascii_tolower(failure->message[0]), failure->message + 1, command->name);
+}
+
+tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEntry *options, int argc, char **argv,
+                         int operand_count, struct tms_arguments *arguments, struct tms_error *error)
+{
+    int own = 1;
+    while (own < argc && strcmp(argv[own], "--") != 0)
+        own++;
+    *arguments = (struct tms_arguments){.after_dashes = own < argc ? argv + own + 1 : NULL};
+    g_autofree char *name = g_strconcat("timerscope ", command->name, NULL);
+    g_set_prgname(name);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_add_main_entries(context, options, NULL);
+    g_autoptr(GError) failure = NULL;
+    if (!g_option_context_parse(context, &own, &argv, &failure))
+        return explain_bad_option(command, options, failure, error);
+    for (char **rest = arguments->after_dashes; operand_count >= 0 && rest && *rest; rest++)
+        argv[own++] = *rest;
+    argv[own] = NULL;
+    arguments->operands = argv + 1;
+    arguments->operand_count = own - 1;
+    if (operand_count >= 0 && arguments->operand_count != operand_count)
+        return tms_fail(error, TMS_INVALID, "too %s arguments; usage: %s %s", arguments->operand_count < operand_count ? "few" : "many",
+                        name, command->arguments);
+    return TMS_OK;
+}
+
+int tms_cli_fail(const struct tms_error *error)
+{
+    g_autofree char *message = tms_text_printable(error->message);
+    /* A message that starts with its file and line is left so, for editors to follow. */
+    bool placed = g_regex_match_simple("^[^ :]+:\\d+: ", message, 0, 0);
+    fprintf(stderr, "%s%s\n", placed ? "" : "timerscope: ", message);
+    return (int)error->status;
+}
+
+tms_status tms_cli_duration(const char *option, const char *text, tms_span least, tms_span *value, struct tms_error *error)
+{
+    if (text && tms_duration_parse(text, value, error))
+        return tms_error_prefix(error, "%s: ", option);
+    if (text && *value < least)
+        return tms_fail(error, TMS_INVALID, "%s: %s is too short; the least is %s", option, text, tms_duration_exact(least).text);
+    return TMS_OK;
+}
+
+tms_status tms_cli_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *value, struct tms_error *error)
+{
+    if (!text || g_ascii_string_to_signed(text, 10, least, most, value, NULL))
+        return TMS_OK;
+    return tms_fail(error, TMS_INVALID, "%s: \"%s\" is not a whole number from %s to %s", option, text, tms_count_text((uint64_t)least).text,
+                    tms_count_text((uint64_t)most).text);
+}
+
+FILE *tms_cli_create(const char *path, struct tms_error *error)
+{
+    if (!path || strcmp(path, "-") == 0)
+        return stdout;
+    if (tms_is_trace(path)) {
+        tms_error_set(error, TMS_INVALID, "%s is a trace, so it was left alone; choose another name", path);
+        return NULL;
+    }
+    FILE *out = fopen(path, "we");
+    if (!out)
+        tms_fail_file(error, path, errno);
+    return out;
+}
+
+int tms_cli_flush(FILE *out, const char *name)
+{
+    /* After a failed write, errno is still that write's. */
+    bool failed = ferror(out) || fflush(out) != 0;
+    struct tms_error error;
+    if (failed)
+        tms_fail_file(&error, name, errno);
+    return failed ? tms_cli_fail(&error) : 0;
+}
+
+static int32_t zone_offset_s(const char *name, tms_wall time)
+{
+    struct tms_zone *zone = tms_zone_new(name, NULL);
+    int32_t offset_s = tms_zone_offset_s(zone, time);
+    tms_zone_free(zone);
+    return offset_s;
+}
+
+void tms_cli_report(const struct tms_trace *trace, const char *path, bool all, FILE *out)
+{
+    bool in_file = path && g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    tms_report_write(trace, &(struct tms_report_options){in_file ? path : NULL, all, zone_offset_s}, out);
+}

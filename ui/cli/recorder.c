@@ -1,0 +1,125 @@
+#include "ui/cli/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tracer/base/helper.h"
+
+void tms_target_options_fini(struct tms_target_options *target)
+{
+    g_free(target->pid);
+    g_free(target->cgroup);
+    g_free(target->for_text);
+    g_free(target->stall);
+    g_free(target->buffer);
+}
+
+char *tms_recorder_path(struct tms_error *error)
+{
+    g_autofree char *path = tms_helper_path("timerscope-record");
+    if (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
+        return g_steal_pointer(&path);
+    tms_error_set(error, TMS_REFUSED, "this timerscope was built without the recorder; on x86-64, install clang, libbpf-dev and libdw-dev and build with -Dbpf=enabled");
+    return NULL;
+}
+
+static void add_number(GPtrArray *line, const char *option, int64_t value)
+{
+    g_ptr_array_add(line, g_strdup_printf("--%s=%" G_GINT64_FORMAT, option, value));
+}
+
+static tms_status check_target(const struct tms_target_options *target, const struct tms_arguments *arguments, struct tms_error *error)
+{
+    bool has_command = arguments->after_dashes && *arguments->after_dashes;
+    if (arguments->operand_count)
+        return tms_fail(error, TMS_INVALID, "put `--` before the command, as in `timerscope record -- %s`", arguments->operands[0]);
+    if (has_command + !!target->pid + !!target->cgroup + !!target->all != 1)
+        return tms_fail(error, TMS_INVALID, "give one target: -- COMMAND, -p PID, --cgroup PATH or --all");
+    if (target->no_probes && !has_command)
+        return tms_fail(error, TMS_INVALID, "--no-probes hears only from a command that it starts; use -- COMMAND");
+    return TMS_OK;
+}
+
+GPtrArray *tms_recorder_arguments(const struct tms_target_options *target, const struct tms_arguments *arguments, const char *output,
+                                  struct tms_error *error)
+{
+    tms_span for_ns = TMS_NEVER;
+    tms_span stall_ns = TMS_STALL_NS;
+    int64_t pid = 0;
+    int64_t buffer_kb = 8192;
+    if (check_target(target, arguments, error) || tms_cli_duration("--for", target->for_text, 1, &for_ns, error) ||
+        tms_cli_duration("--stall", target->stall, 5 * TMS_MS, &stall_ns, error) || tms_cli_number("-p", target->pid, 1, INT32_MAX, &pid, error) ||
+        tms_cli_number("--buffer", target->buffer, 64, 1 << 20, &buffer_kb, error))
+        return NULL;
+    char *path = tms_recorder_path(error);
+    if (!path)
+        return NULL;
+    GPtrArray *line = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(line, path);
+    g_ptr_array_add(line, g_strconcat("--output=", output, NULL));
+    add_number(line, "for-ns", for_ns);
+    add_number(line, "stall-ns", stall_ns);
+    add_number(line, "pid", pid);
+    add_number(line, "ring-kb", INT64_C(1) << g_bit_storage((gulong)buffer_kb - 1));
+    if (target->cgroup)
+        g_ptr_array_add(line, g_strconcat("--cgroup=", target->cgroup, NULL));
+    if (target->all || target->no_probes)
+        g_ptr_array_add(line, g_strdup(target->all ? "--all" : "--no-probes"));
+    g_ptr_array_add(line, g_strdup("--"));
+    for (char **word = arguments->after_dashes; word && *word; word++)
+        g_ptr_array_add(line, g_strdup(*word));
+    g_ptr_array_add(line, NULL);
+    return line;
+}
+
+/* A signal from the terminal has reached the recorder too; one from `kill` has not. */
+static int wait_passing_signals(pid_t recorder, const sigset_t *signals)
+{
+    int status = 0;
+    while (waitpid(recorder, &status, WNOHANG) == 0) {
+        siginfo_t caught;
+        if (sigwaitinfo(signals, &caught) > 0 && caught.si_signo != SIGCHLD && caught.si_code != SI_KERNEL)
+            kill(recorder, caught.si_signo);
+    }
+    return status;
+}
+
+tms_status tms_recorder_run(GPtrArray *command_line, int *status, bool *started, struct tms_error *error)
+{
+    int ends[2];
+    if (pipe(ends) != 0)
+        return tms_fail(error, TMS_REFUSED, "cannot make a pipe: %s", g_strerror(errno));
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    g_ptr_array_insert(command_line, 1, g_strdup_printf("--started-fd=%d", ends[1]));
+    sigset_t signals;
+    sigset_t before;
+    sigemptyset(&signals);
+    static const int passed[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
+    for (size_t i = 0; i < G_N_ELEMENTS(passed); i++)
+        sigaddset(&signals, passed[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &before);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t recorder;
+    int failure = posix_spawn(&recorder, command_line->pdata[0], NULL, &attributes, (char **)command_line->pdata, environ);
+    posix_spawnattr_destroy(&attributes);
+    close(ends[1]);
+    int ended = failure ? 0 : wait_passing_signals(recorder, &signals);
+    char byte;
+    *started = read(ends[0], &byte, 1) == 1;
+    close(ends[0]);
+    if (failure)
+        return tms_fail(error, TMS_REFUSED, "cannot run %s: %s", (char *)command_line->pdata[0], g_strerror(failure));
+    if (WIFSIGNALED(ended))
+        return tms_fail(error, TMS_REFUSED, "the recorder was ended by signal %d; what it had written can still be read", WTERMSIG(ended));
+    *status = WEXITSTATUS(ended);
+    return TMS_OK;
+}

@@ -1,0 +1,26 @@
+#include "tracer/export/json.h"
+#include "ui/cli/cli.h"
+
+int tms_report_main(const struct tms_command_info *command, int argc, char **argv)
+{
+    gboolean json = FALSE;
+    gboolean all = FALSE;
+    const GOptionEntry options[] = {
+        TMS_OPTION_FLAG("json", &json, "Write JSON, with every series"),
+        TMS_OPTION_FLAG("all", &all, "List every series, the runtime's own waits too"),
+        {0},
+    };
+    struct tms_error error;
+    struct tms_arguments arguments;
+    if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error))
+        return tms_cli_fail(&error);
+    g_autoptr(tms_reader) reader = tms_reader_open(arguments.operands[0], &error);
+    if (!reader)
+        return tms_cli_fail(&error);
+    tms_reader_tally(reader, NULL);
+    if (json)
+        tms_json_write(tms_reader_trace(reader), stdout);
+    else
+        tms_cli_report(tms_reader_trace(reader), arguments.operands[0], all, stdout);
+    return tms_cli_flush(stdout, "standard output");
+}
