@@ -1,1 +1,4 @@
+subdir('view')
+subdir('term')
+subdir('sdl')
 subdir('cli')

@@ -31,6 +31,7 @@ struct tms_loop *tms_loop_new_writing(const struct tms_loop_options *options, st
         .next_due = TMS_NEVER,
         .wake_at = TMS_NEVER,
         .writer = writer,
+        .steps_left = writer && !real && options->trace ? TMS_DEFAULT_STEPS : 0,
         .series = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .pid = real ? (uint32_t)getpid() : TMS_VIRTUAL_ID,
         .tid = real ? (uint32_t)gettid() : TMS_VIRTUAL_ID,
@@ -117,6 +118,11 @@ void tms_loop_stop(struct tms_loop *loop)
     loop->stopping = true;
 }
 
+void tms_loop_keep_steps(struct tms_loop *loop, int64_t steps)
+{
+    loop->steps_left = loop->writer ? steps : 0;
+}
+
 void tms_loop_set_tick(struct tms_loop *loop, void (*tick)(void *data), void *data)
 {
     loop->tick = tick;
@@ -189,6 +195,9 @@ static void run_until(struct tms_loop *loop, tms_span end_ns)
         tms_run_timers(loop);
     while (should_turn(loop)) {
         prepare_to_poll(loop);
+        loop->phase = TMS_PHASE_POLL;
+        if (tms_narrates(loop))
+            tms_narrate_wait(loop, deadline_of(loop));
         if (loop->real)
             tms_real_wait(loop, deadline_of(loop));
         else
@@ -199,6 +208,9 @@ static void run_until(struct tms_loop *loop, tms_span end_ns)
         else
             loop->polled = loop->now;
     }
+    loop->phase = TMS_PHASE_SCRIPT;
+    if (tms_narrates(loop))
+        tms_narrate(loop, TMS_NO_SERIES, end_ns == TMS_NEVER && !loop->stopping ? "Nothing that is referenced is left, so the loop ends." : "The run is over.");
     loop->stopping = false;
 }
 

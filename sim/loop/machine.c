@@ -1,5 +1,6 @@
 /* How time passes: work, and on the virtual clock also waits, wake delays, a CPU quota and disturbances. */
 #include "sim/loop/state.h"
+#include "tracer/base/duration.h"
 
 enum {
     FREE_TURNS = 1000, /* a loop that spins without work takes a microsecond a turn after so many */
@@ -185,6 +186,8 @@ tms_status tms_loop_step_clock(struct tms_loop *loop, tms_span by, const char *n
 {
     if (loop->real)
         return TMS_INVALID;
+    if (tms_narrates(loop))
+        tms_narrate(loop, TMS_NO_SERIES, "The wall clock steps by %s. Timers count monotonic time, so no list moves.", tms_duration_signed(by).text);
     loop->wall_at_slew = tms_time_add(loop->wall_at_slew, by);
     loop->clock_culprit = tms_intern(loop, name);
     tms_note(loop, (struct tms_event){.kind = TMS_EVENT_STEP,
@@ -199,6 +202,8 @@ tms_status tms_loop_suspend(struct tms_loop *loop, tms_span span, const char *na
 {
     if (loop->real || span < 0)
         return TMS_INVALID;
+    if (tms_narrates(loop))
+        tms_narrate(loop, TMS_NO_SERIES, "The machine is suspended for %s. The monotonic clock stands still, so every deadline moves back by that much.", tms_duration_text(span).text);
     tms_note_suspend(loop, span, tms_intern(loop, name));
     return TMS_OK;
 }

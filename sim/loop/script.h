@@ -59,6 +59,11 @@ struct tms_machine {
 
 void tms_loop_set_machine(struct tms_loop *loop, const struct tms_machine *machine);
 
+/* The engine's steps are kept from the start, until there are this many or too many timers to show. */
+enum { TMS_DEFAULT_STEPS = 2000, TMS_STEPS_MAX = 100000, TMS_STEP_TIMERS_MAX = 64 };
+
+void tms_loop_keep_steps(struct tms_loop *loop, int64_t steps);
+
 /* Has `tick` called between turns: often enough for a progress bar, and too seldom to cost anything. */
 void tms_loop_set_tick(struct tms_loop *loop, void (*tick)(void *data), void *data);
 

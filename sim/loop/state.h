@@ -9,6 +9,7 @@
 #include "tracer/format/ledger.h"
 #include "sim/loop/script.h"
 #include "tracer/base/clock.h"
+#include "tracer/format/step.h"
 
 /* The process and thread that a simulated trace is in. */
 enum { TMS_VIRTUAL_ID = 1, TMS_READY_MAX = 64 };
@@ -38,7 +39,6 @@ struct tms_loop {
     tms_mono next_due;  /* the earliest list, as last seen */
     tms_mono wake_at;   /* when the timers phase runs next */
     tms_mono cached;    /* the loop's copy of the clock */
-    bool in_timers;
     struct tms_task *repeating; /* the interval whose callback is running, while it is to run again */
 
     /* Why timers are late. */
@@ -68,6 +68,9 @@ struct tms_loop {
     size_t watch_count;
     struct epoll_event ready[TMS_READY_MAX];
     int ready_count;
+
+    int64_t steps_left; /* of the engine, to keep in the trace */
+    enum tms_phase phase;
 
     void (*tick)(void *data);
     void *tick_data;
@@ -143,6 +146,19 @@ void tms_run_immediates(struct tms_loop *loop);
 
 /* task.c: starts a task so that it does not run before `time`, even on a clock that rounds down. */
 void tms_task_no_sooner_than(struct tms_task *task, tms_mono time);
+
+/* narrate.c: the engine's steps, for teaching. Call these only while `steps_left` is above 0. */
+void tms_narrate_start(struct tms_loop *loop, const struct tms_task *task, bool refreshed);
+void tms_narrate_cancel(struct tms_loop *loop, const struct tms_task *task);
+void tms_narrate_run(struct tms_loop *loop, const struct tms_task *task, const struct tms_firing *firing);
+void tms_narrate_repeat(struct tms_loop *loop, const struct tms_task *task, uint64_t missed);
+void tms_narrate_wait(struct tms_loop *loop, tms_mono deadline);
+void tms_narrate(struct tms_loop *loop, uint32_t series, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+static inline bool tms_narrates(const struct tms_loop *loop)
+{
+    return G_UNLIKELY(loop->steps_left > 0);
+}
 
 /* job.c: notes the slots that a job still owes as the trace ends. */
 void tms_job_note_overdue(struct tms_task *task);

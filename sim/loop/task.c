@@ -27,13 +27,15 @@ void tms_task_declare(struct tms_task *task, enum tms_kind kind, tms_span period
 }
 
 /* Keeps the loop's one wake-up no later than a timer that has just been put in a list. */
-static inline void schedule(struct tms_loop *loop, struct tms_task *task, tms_mono now)
+static inline void schedule(struct tms_loop *loop, struct tms_task *task, tms_mono now, bool refreshed)
 {
     tms_mono due = tms_runtime_time(loop, tms_timer_due(&task->timer));
     task->suspended_ns = loop->suspended_ns;
     loop->cached = now;
     if (due < loop->next_due)
         loop->next_due = loop->wake_at = due;
+    if (tms_narrates(loop))
+        tms_narrate_start(loop, task, refreshed);
 }
 
 static void forget_run(struct tms_task *task)
@@ -58,9 +60,9 @@ void tms_task_after(struct tms_task *task, tms_span delay)
     struct tms_loop *loop = task->loop;
     tms_mono now = tms_now(loop);
     /* With no delay at all, a timeout that arms itself would never let the phase end. */
-    tms_need(tms_engine_arm(loop->engine, &task->timer, now, MAX(delay, loop->in_timers)));
+    tms_need(tms_engine_arm(loop->engine, &task->timer, now, MAX(delay, loop->phase == TMS_PHASE_TIMERS)));
     describe(task, TMS_KIND_TIMEOUT, delay, TMS_FROM_START);
-    schedule(loop, task, now);
+    schedule(loop, task, now, false);
 }
 
 static void start_grid(struct tms_task *task, tms_mono now)
@@ -76,7 +78,7 @@ void tms_task_every(struct tms_task *task, tms_span period, enum tms_repeat repe
     tms_need(tms_engine_arm_interval(loop->engine, &task->timer, now, period, repeat));
     describe(task, TMS_KIND_INTERVAL, period, repeat);
     start_grid(task, now);
-    schedule(loop, task, now);
+    schedule(loop, task, now, false);
 }
 
 void tms_task_immediate(struct tms_task *task)
@@ -85,6 +87,8 @@ void tms_task_immediate(struct tms_task *task)
     tms_need(tms_engine_arm_immediate(loop->engine, &task->timer, tms_now(loop)));
     describe(task, TMS_KIND_IMMEDIATE, 0, TMS_FROM_START);
     task->suspended_ns = loop->suspended_ns;
+    if (tms_narrates(loop))
+        tms_narrate_start(loop, task, false);
 }
 
 void tms_task_no_sooner_than(struct tms_task *task, tms_mono time)
@@ -109,7 +113,7 @@ void tms_task_refresh(struct tms_task *task)
 {
     struct tms_loop *loop = task->loop;
     tms_mono now = tms_now(loop);
-    if (task->kind == TMS_KIND_TIMEOUT && !tms_timer_delay(&task->timer) && loop->in_timers)
+    if (task->kind == TMS_KIND_TIMEOUT && !tms_timer_delay(&task->timer) && loop->phase == TMS_PHASE_TIMERS)
         now++;
     tms_need(tms_engine_refresh(loop->engine, &task->timer, now));
     if (task->kind == TMS_KIND_IMMEDIATE || !tms_timer_is_pending(&task->timer))
@@ -117,13 +121,16 @@ void tms_task_refresh(struct tms_task *task)
     /* Inside its own callback, a refresh does not move an interval that counts from its start or end. */
     if (task->kind == TMS_KIND_INTERVAL && (loop->repeating != task || task->repeat == TMS_ON_GRID))
         start_grid(task, now);
-    schedule(loop, task, now);
+    schedule(loop, task, now, true);
 }
 
 void tms_task_cancel(struct tms_task *task)
 {
+    bool told = tms_narrates(task->loop) && tms_task_is_pending(task);
     tms_engine_cancel(task->loop->engine, &task->timer);
     forget_run(task);
+    if (told)
+        tms_narrate_cancel(task->loop, task);
 }
 
 void tms_task_set_ref(struct tms_task *task, bool referenced)
@@ -198,6 +205,8 @@ static inline void run_task(struct tms_loop *loop, struct tms_task *task, struct
     if (loop->repeating)
         loop->cached = started;
     task->runs++;
+    if (tms_narrates(loop))
+        tms_narrate_run(loop, task, recorded ? firing : NULL);
 
     tms_status status = task->callback(task);
 
@@ -220,6 +229,8 @@ static inline void run_task(struct tms_loop *loop, struct tms_task *task, struct
             loop->cached = loop->now;
         if (G_UNLIKELY(missed) && recorded)
             note_missed(loop, task, firing, missed);
+        if (tms_narrates(loop))
+            tms_narrate_repeat(loop, task, missed);
     }
     while (firing->blamed)
         firing->cause_ns[tms_mask_take(&firing->blamed)] = 0;
@@ -243,13 +254,13 @@ __attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
     struct tms_firing firing = blank_firing(loop);
     loop->cached = now;
     loop->next_due = loop->wake_at = TMS_NEVER;
-    loop->in_timers = true;
+    loop->phase = TMS_PHASE_TIMERS;
     for (struct tms_timer *timer; (timer = tms_engine_take_due(loop->engine, now));) {
         run_task(loop, (struct tms_task *)timer, &firing);
         if (G_UNLIKELY(tms_elapsed_at(loop, loop->now) > loop->end_ns))
             break;
     }
-    loop->in_timers = false;
+    loop->phase = TMS_PHASE_SCRIPT;
 
     tms_mono next = tms_engine_next_due(loop->engine, loop->now);
     if (next == TMS_NEVER)
@@ -265,6 +276,7 @@ void tms_run_immediates(struct tms_loop *loop)
     if (!timer)
         return;
     struct tms_firing firing = blank_firing(loop);
+    loop->phase = TMS_PHASE_IMMEDIATES;
     for (; timer; timer = tms_engine_take_immediate(loop->engine))
         run_task(loop, (struct tms_task *)timer, &firing);
 }

@@ -119,5 +119,6 @@ tms_status tms_scenario_run(const struct tms_scenario *scenario, struct tms_writ
         return error->status;
     if (!options->real)
         build_machine(&run);
+    tms_loop_keep_steps(run.stage.loop, options->real ? 0 : options->steps);
     return tms_writer_finish(writer, play(&run), error);
 }

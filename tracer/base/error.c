@@ -1,6 +1,9 @@
 #include "tracer/base/error.h"
 
 #include <errno.h>
+#include <stdio.h>
+
+#include "tracer/base/text.h"
 
 void tms_error_set(struct tms_error *error, tms_status status, const char *format, ...)
 {
@@ -35,4 +38,13 @@ tms_status tms_error_prefix(struct tms_error *error, const char *format, ...)
     g_autofree char *message = g_strdup(error->message);
     tms_error_set(error, error->status, "%s%s", place, message);
     return error->status;
+}
+
+int tms_error_print(const struct tms_error *error)
+{
+    g_autofree char *message = tms_text_printable(error->message);
+    /* A message that starts with its file and line is left so, for editors to follow. */
+    bool placed = g_regex_match_simple("^[^ :]+:\\d+: ", message, 0, 0);
+    fprintf(stderr, "%s%s\n", placed ? "" : "timerscope: ", message);
+    return (int)error->status;
 }

@@ -17,4 +17,7 @@ tms_status tms_fail_file(struct tms_error *error, const char *path, int code);
 /* Puts the place where it happened before the message of an error that is already set. */
 tms_status tms_error_prefix(struct tms_error *error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* For a main function: prints the error as one harmless line, and returns its status. */
+int tms_error_print(const struct tms_error *error);
+
 #endif

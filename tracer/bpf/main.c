@@ -7,16 +7,9 @@
 #include <unistd.h>
 
 #include "tracer/base/helper.h"
-#include "tracer/base/text.h"
+#include "tracer/base/error.h"
 #include "tracer/bpf/probes.h"
 #include "tracer/bpf/recorder.h"
-
-static int fail(const struct tms_error *error)
-{
-    g_autofree char *message = tms_text_printable(error->message);
-    fprintf(stderr, "timerscope: %s\n", message);
-    return (int)error->status;
-}
 
 /* Loads the probes, and says on standard output why not if that fails. */
 static int try_probes(const struct tms_recording *recording)
@@ -61,7 +54,7 @@ int main(int argc, char **argv)
     if (parsed && only_try)
         return try_probes(&recording);
     if (!parsed || !output || !!*command + !!pid + !!cgroup + !!all != 1)
-        return fail(&(struct tms_error){TMS_INVALID, "this is a helper program; run `timerscope record`"});
+        return tms_error_print(&(struct tms_error){TMS_INVALID, "this is a helper program; run `timerscope record`"});
 
     /* If `timerscope` is killed, the trace still gets its end. */
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -72,5 +65,5 @@ int main(int argc, char **argv)
     tms_status status = tms_record(&recording, &started, &command_status, &error);
     if (started && started_fd >= 0 && write(started_fd, "", 1) < 0)
         return TMS_REFUSED;
-    return status ? fail(&error) : command_status;
+    return status ? tms_error_print(&error) : command_status;
 }

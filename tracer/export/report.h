@@ -4,13 +4,12 @@
 
 #include <stdio.h>
 
-#include "tracer/format/trace.h"
+#include "tracer/analysis/story.h"
 
 struct tms_report_options {
     const char *path; /* of the trace, for the suggested commands; NULL if it is not in a file */
     bool all;         /* list every series, not only the worst */
-    /* Optional: returns how far east of UTC a zone is at a time, so that slots are shown in local time. */
-    int32_t (*zone_offset_s)(const char *zone, tms_wall time);
+    tms_zone_offset *zone_offset_s; /* optional */
 };
 
 void tms_report_write(const struct tms_trace *trace, const struct tms_report_options *options, FILE *out);

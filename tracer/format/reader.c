@@ -114,13 +114,21 @@ bool tms_reader_next(struct tms_reader *reader, struct tms_record *record)
     return true;
 }
 
-void tms_reader_revisit(struct tms_reader *reader, const struct tms_chunk *chunk)
+static void go_back_to(struct tms_reader *reader, const struct tms_chunk *chunk)
 {
     struct tms_chunk found;
     reader->records_left = 0;
     tms_chunk_source_seek(reader->source, chunk->offset);
     if (tms_chunk_source_next(reader->source, &found) && found.offset == chunk->offset)
         start_decoding(reader, &found);
+}
+
+void tms_reader_revisit(struct tms_reader *reader, const struct tms_chunk *chunk)
+{
+    reader->ended = true;
+    reader->records_left = 0;
+    if (chunk)
+        go_back_to(reader, chunk);
 }
 
 /* The chunks of records since the last summary. */
@@ -164,7 +172,7 @@ static void end_stretch(struct tms_reader *reader, struct stretch *stretch, cons
                                      tms_chunk_source_payload(reader->source));
     if (!summed_up && stretch->deferred->len) {
         for (guint i = 0; i < stretch->deferred->len; i++) {
-            tms_reader_revisit(reader, &g_array_index(stretch->deferred, struct tms_chunk, i));
+            go_back_to(reader, &g_array_index(stretch->deferred, struct tms_chunk, i));
             tally_chunk(reader, &stretch->decoded);
         }
         if (summary) {

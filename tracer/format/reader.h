@@ -24,7 +24,8 @@ bool tms_reader_next(struct tms_reader *reader, struct tms_record *record);
  * for each chunk of records. */
 void tms_reader_tally(struct tms_reader *reader, GArray *chunks);
 
-/* After tms_reader_tally, on a file that can seek: makes tms_reader_next give the records of one chunk. */
+/* On a file that can seek: makes tms_reader_next give the records of that chunk, or of none for NULL, and
+ * then no more. */
 void tms_reader_revisit(struct tms_reader *reader, const struct tms_chunk *chunk);
 bool tms_reader_can_seek(const struct tms_reader *reader);
 

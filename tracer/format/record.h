@@ -95,6 +95,7 @@ enum tms_event_kind {
     TMS_EVENT_LOST,    /* value events were dropped between at and at + span */
     TMS_EVENT_OVERDUE, /* series; due at at, and span late when the trace ended; code and text as missed */
     TMS_EVENT_MARK,    /* series, at; code is a tms_mark, which happened value times */
+    TMS_EVENT_ENGINE,  /* at; code is a tms_phase; text is a step of the engine, as tracer/format/step.h has it */
     TMS_EVENT_COUNT,
 };
 

@@ -18,19 +18,29 @@ static bool is_plumbing(const char *frame)
     return g_str_has_suffix(frame, "]") || strstr(frame, " node:");
 }
 
+static bool is_unnamed_script(const char *frame)
+{
+    return strcmp(frame, TMS_JIT_FRAME) == 0 || strcmp(frame, interpreter) == 0;
+}
+
+int tms_stack_place_index(const char *stack)
+{
+    g_auto(GStrv) frames = g_strsplit(stack, "\n", -1);
+    int named = -1;
+    for (int i = 0; frames[i]; i++) {
+        if (is_unnamed_script(frames[i]) || !is_plumbing(frames[i]))
+            return i;
+        if (named < 0 && *frames[i] != '?')
+            named = i;
+    }
+    return MAX(named, 0);
+}
+
 char *tms_stack_place(const char *stack)
 {
     g_auto(GStrv) frames = g_strsplit(stack, "\n", -1);
-    const char *named = NULL;
-    for (char **frame = frames; *frame; frame++) {
-        if (strcmp(*frame, TMS_JIT_FRAME) == 0 || strcmp(*frame, interpreter) == 0)
-            return g_strdup(TMS_JIT_PLACE);
-        if (!is_plumbing(*frame))
-            return g_strdup(*frame);
-        if (!named && **frame != '?')
-            named = *frame;
-    }
-    return g_strdup(named ? named : frames[0] ? frames[0] : "");
+    const char *frame = frames[0] ? frames[tms_stack_place_index(stack)] : "";
+    return g_strdup(is_unnamed_script(frame) ? TMS_JIT_PLACE : frame);
 }
 
 char *tms_stack_with_callback(const char *sampled, const char *callback)

@@ -9,6 +9,7 @@
 /* Returns the frame that best says where the program was: the innermost that has a name and is its own
  * code. Free it with g_free. */
 char *tms_stack_place(const char *stack);
+int tms_stack_place_index(const char *stack);
 
 /* Returns a stack for a callback that is known by name: the frames of `sampled`, which may be NULL, with the
  * callback in the place of script code that has no names. Free it with g_free. */

@@ -48,15 +48,6 @@ tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEn
     return TMS_OK;
 }
 
-int tms_cli_fail(const struct tms_error *error)
-{
-    g_autofree char *message = tms_text_printable(error->message);
-    /* A message that starts with its file and line is left so, for editors to follow. */
-    bool placed = g_regex_match_simple("^[^ :]+:\\d+: ", message, 0, 0);
-    fprintf(stderr, "%s%s\n", placed ? "" : "timerscope: ", message);
-    return (int)error->status;
-}
-
 tms_status tms_cli_duration(const char *option, const char *text, tms_span least, tms_span *value, struct tms_error *error)
 {
     if (text && tms_duration_parse(text, value, error))
@@ -74,14 +65,17 @@ tms_status tms_cli_number(const char *option, const char *text, int64_t least, i
                     tms_count_text((uint64_t)most).text);
 }
 
+tms_status tms_cli_spare_trace(const char *path, struct tms_error *error)
+{
+    return tms_is_trace(path) ? tms_fail(error, TMS_INVALID, "%s is a trace, so it was left alone; choose another name", path) : TMS_OK;
+}
+
 FILE *tms_cli_create(const char *path, struct tms_error *error)
 {
     if (!path || strcmp(path, "-") == 0)
         return stdout;
-    if (tms_is_trace(path)) {
-        tms_error_set(error, TMS_INVALID, "%s is a trace, so it was left alone; choose another name", path);
+    if (tms_cli_spare_trace(path, error))
         return NULL;
-    }
     FILE *out = fopen(path, "we");
     if (!out)
         tms_fail_file(error, path, errno);
@@ -95,7 +89,7 @@ int tms_cli_flush(FILE *out, const char *name)
     struct tms_error error;
     if (failed)
         tms_fail_file(&error, name, errno);
-    return failed ? tms_cli_fail(&error) : 0;
+    return failed ? tms_error_print(&error) : 0;
 }
 
 static int32_t zone_offset_s(const char *name, tms_wall time)

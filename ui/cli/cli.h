@@ -36,14 +36,14 @@ struct tms_arguments {
 tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEntry *options, int argc, char **argv,
                          int operand_count, struct tms_arguments *arguments, struct tms_error *error);
 
-/* Prints the error as one line, and returns its status. */
-int tms_cli_fail(const struct tms_error *error);
-
 /* Reads an option's duration, which has to be at least `least`. A NULL text leaves the value alone. */
 tms_status tms_cli_duration(const char *option, const char *text, tms_span least, tms_span *value, struct tms_error *error);
 
 /* Reads an option's whole number. A NULL text leaves the value alone. */
 tms_status tms_cli_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *value, struct tms_error *error);
+
+/* Fails if writing something else to `path` would destroy a trace. */
+tms_status tms_cli_spare_trace(const char *path, struct tms_error *error);
 
 /* Opens a file for text output; NULL or `-` is standard output. It refuses to overwrite a trace. */
 FILE *tms_cli_create(const char *path, struct tms_error *error);

@@ -164,5 +164,5 @@ int tms_cron_main(const struct tms_command_info *command, int argc, char **argv)
         (json ? print_json : print_text)(&query);
     tms_cron_free(query.cron);
     tms_zone_free(query.zone);
-    return failed ? tms_cli_fail(&error) : tms_cli_flush(stdout, "standard output");
+    return failed ? tms_error_print(&error) : tms_cli_flush(stdout, "standard output");
 }

@@ -77,15 +77,29 @@ static void check_zones(void)
     tms_zone_free(zone);
 }
 
+static void check_window(void)
+{
+    g_autofree char *window = tms_helper_path("timerscope-window");
+    const char *x11 = g_getenv("DISPLAY");
+    const char *wayland = g_getenv("WAYLAND_DISPLAY");
+    bool built = g_file_test(window, G_FILE_TEST_IS_EXECUTABLE);
+    bool display = (x11 && *x11) || (wayland && *wayland);
+    finding(built && display, "view --gui",
+            !built    ? "built without the window; install SDL2 with its ttf and image libraries, and build with -Dsdl=enabled"
+            : display ? "a display is set"
+                      : "no display; use the terminal view, --png FILE, or ssh -X");
+}
+
 int tms_doctor_main(const struct tms_command_info *command, int argc, char **argv)
 {
     struct tms_error error;
     struct tms_arguments arguments;
     if (tms_cli_parse(command, (const GOptionEntry[]){{0}}, argc, argv, 0, &arguments, &error))
-        return tms_cli_fail(&error);
+        return tms_error_print(&error);
     finding(true, "sim, report, view", "need no privilege");
     check_probes();
     check_node();
+    check_window();
     check_clock();
     check_zones();
     return tms_cli_flush(stdout, "standard output");

@@ -14,7 +14,7 @@ static int export_to(struct tms_reader *reader, tms_exporter *exporter, struct t
     struct tms_error error;
     FILE *out = tms_cli_create(path, &error);
     if (!out)
-        return tms_cli_fail(&error);
+        return tms_error_print(&error);
     exporter(reader, window, out);
     int status = tms_cli_flush(out, path ? path : "standard output");
     if (out != stdout)
@@ -43,8 +43,8 @@ int tms_export_main(const struct tms_command_info *command, int argc, char **arg
     struct tms_window window = {-TMS_NEVER, TMS_NEVER};
     if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error) || tms_cli_duration("--from", from, 0, &window.from_ns, &error) ||
         tms_cli_duration("--to", to, MAX(window.from_ns, 0), &window.to_ns, &error))
-        return tms_cli_fail(&error);
+        return tms_error_print(&error);
     int index = tms_text_choose("format", format ? format : formats[0], formats, &error);
     g_autoptr(tms_reader) reader = index < 0 ? NULL : tms_reader_open(arguments.operands[0], &error);
-    return reader ? export_to(reader, exporters[index], window, output) : tms_cli_fail(&error);
+    return reader ? export_to(reader, exporters[index], window, output) : tms_error_print(&error);
 }

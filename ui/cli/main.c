@@ -8,6 +8,7 @@ static const struct tms_command_info commands[] = {
     {"sim", "FILE.ini", "Run a scenario on the simulated clock", tms_sim_main},
     {"record", "-- COMMAND... | -p PID | --cgroup PATH | --all", "Record the timers of real programs", tms_record_main},
     {"report", "TRACE", "Say which timers were late, and why", tms_report_main},
+    {"view", "TRACE|FILE.ini", "Explore a trace in the terminal or in a window", tms_view_main},
     {"export", "TRACE --format csv", "Write a trace's firings for other tools", tms_export_main},
     {"cron", "EXPRESSION", "Explain a cron expression and list its next runs", tms_cron_main},
     {"doctor", "", "Say what this machine can do, and how to fix what it cannot", tms_doctor_main},
@@ -56,5 +57,5 @@ int main(int argc, char **argv)
         names[i] = commands[i].name;
     struct tms_error error;
     int index = tms_text_choose("command", argv[1], names, &error);
-    return index < 0 ? tms_cli_fail(&error) : commands[index].run(&commands[index], argc - 1, argv + 1);
+    return index < 0 ? tms_error_print(&error) : commands[index].run(&commands[index], argc - 1, argv + 1);
 }

@@ -49,5 +49,7 @@ int tms_progress_fini(struct tms_progress *progress)
     if (progress->shown)
         fputs("\r\033[K", stderr);
     signal(SIGPIPE, SIG_DFL);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     return caught ? 128 + caught : 0;
 }

@@ -29,12 +29,12 @@ static int record(const struct tms_target_options *target, const struct tms_argu
 {
     struct tms_error error;
     if (strcmp(output, "-") == 0 && arguments->after_dashes)
-        return tms_cli_fail(&(struct tms_error){TMS_INVALID, "standard output is the command's; give -o a file, or a pipe such as >(gzip)"});
+        return tms_error_print(&(struct tms_error){TMS_INVALID, "standard output is the command's; give -o a file, or a pipe such as >(gzip)"});
     g_autoptr(GPtrArray) command_line = tms_recorder_arguments(target, arguments, output, &error);
     int status;
     bool started;
     if (!command_line || tms_recorder_run(command_line, &status, &started, &error))
-        return tms_cli_fail(&error);
+        return tms_error_print(&error);
     if (started)
         summarise(output);
     return status;
@@ -54,7 +54,7 @@ int tms_record_main(const struct tms_command_info *command, int argc, char **arg
     tms_status parsed = tms_cli_parse(command, options, argc, argv, -1, &arguments, &error);
     if (!output)
         output = unused_name();
-    int status = parsed ? tms_cli_fail(&error) : record(&target, &arguments, output);
+    int status = parsed ? tms_error_print(&error) : record(&target, &arguments, output);
     tms_target_options_fini(&target);
     return status;
 }

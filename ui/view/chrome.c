@@ -1,0 +1,208 @@
+/* What is around and over the pages: the title, the status line, the key bar, help, hover and explanation. */
+#include <string.h>
+
+#include "tracer/format/stack.h"
+#include "ui/view/state.h"
+
+enum { HELP_WIDTH = 72, STACK_FRAMES = 6 };
+
+static void fill_cells(struct tms_view *view, struct tms_rect cells, enum tms_ink ink)
+{
+    tms_scene_fill(&view->scene, tms_dots_of(&view->scene, cells), ink, ' ');
+}
+
+int tms_draw_wrapped(struct tms_view *view, struct tms_rect cells, struct tms_style style, const char *text)
+{
+    g_autofree char *printable = tms_text_printable(text);
+    int row = 0;
+    for (char *line = printable; *line && row < cells.height; row++) {
+        char *end = line;
+        char *space = NULL;
+        for (int width = 0; *end && (width += tms_char_width(g_utf8_get_char(end))) <= cells.width; end = g_utf8_next_char(end))
+            space = *end == ' ' ? end : space;
+        if (row + 1 == cells.height || (*end && end == line))
+            end += strlen(end);
+        else if (*end && *end != ' ' && space > line)
+            end = space;
+        g_autofree char *piece = g_strndup(line, (gsize)(end - line));
+        tms_scene_text(&view->scene, cells.x, cells.y + row, cells.width, style, piece);
+        line = end + (*end == ' ');
+    }
+    return row;
+}
+
+void tms_draw_title(struct tms_view *view)
+{
+    static const char *const names[TMS_PAGES] = {"Overview", "Timeline", "Lateness", "Distribution", "Engine"};
+    struct tms_scene *scene = &view->scene;
+    const int columns = scene->surface.columns;
+    fill_cells(view, (struct tms_rect){0, 0, columns, 1}, TMS_INK_PANEL);
+    int x = 0;
+    for (int page = 0; page < TMS_PAGES; page++) {
+        bool current = page == (int)view->page;
+        g_autofree char *tab = g_strdup_printf(current && !scene->surface.has_pixels ? "[%d %s]" : " %d %s ", page + 1, current || columns >= 64 ? names[page] : "");
+        x = view->tab_ends[page] = tms_scene_text(scene, x, 0, TMS_REST, current ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true) : TMS_STYLE(TMS_INK_TEXT), tab);
+    }
+    g_autofree char *words = tms_trace_words(view->trace);
+    int room = MAX(columns - x - 2, 0);
+    tms_scene_text(scene, x + 1, 0, -room, TMS_STYLE(TMS_INK_DIM), (int)strlen(words) <= room || !view->trace->info.title ? words : view->trace->info.title);
+}
+
+static char *firing_words(const struct tms_view *view, const struct tms_firing *firing)
+{
+    enum tms_cause cause = tms_firing_cause(firing);
+    return g_strdup_printf("%s at %s: %s%s%s%s%s", tms_catalog_series(&view->trace->catalog, firing->series)->name,
+                           tms_moment_words(view->trace, firing->fired_ns).text, tms_lateness_words(firing->late_ns).text,
+                           cause == TMS_CAUSE_NONE ? "" : ", ", tms_cause_name(cause), firing->culprit ? ": " : "", firing->culprit ? firing->culprit : "");
+}
+
+static char *state_words(const struct tms_view *view)
+{
+    GString *text = g_string_new(NULL);
+    if (tms_store_progress(view->store) >= 0)
+        g_string_append_printf(text, "  reading %d%%", tms_store_progress(view->store));
+    if (view->playing || view->has_playhead || view->speed != 1)
+        g_string_append_printf(text, view->speed >= 1 ? "  %s x%.0f" : "  %s x1/%.0f", view->playing ? "playing" : "paused", view->speed >= 1 ? view->speed : 1 / view->speed);
+    if (view->filter->len && !view->typing)
+        g_string_append_printf(text, "  /%s", view->filter->str);
+    if (view->page == TMS_PAGE_OVERVIEW)
+        g_string_append_printf(text, "  by %s", tms_sort_name(view->sort));
+    else if (view->page != TMS_PAGE_ENGINE)
+        g_string_append_printf(text, "  %s wide", tms_duration_text(view->span_ns).text);
+    if (view->page != TMS_PAGE_ENGINE && view->rows->len)
+        g_string_append_printf(text, "  %d/%u", view->selected + 1, view->rows->len);
+    return g_string_free(text, FALSE);
+}
+
+static void draw_status(struct tms_view *view, int row)
+{
+    g_autofree char *state = state_words(view);
+    g_autofree char *damage = tms_damage_words(view->trace);
+    bool about_cursor = view->has_cursor && !view->explaining && view->page != TMS_PAGE_ENGINE;
+    g_autofree char *message = view->typing   ? g_strconcat("Filter: ", view->filter->str, "_", NULL)
+                               : view->notice ? g_strdup(view->notice)
+                               : about_cursor ? firing_words(view, &view->cursor.firing)
+                                              : g_strconcat(damage ? "Incomplete: " : "", damage, NULL);
+    int room = MAX(view->scene.surface.columns - 2 - (int)g_utf8_strlen(state, -1), 20);
+    tms_scene_text(&view->scene, 1, row, room, TMS_STYLE(view->typing || about_cursor ? TMS_INK_ACCENT : TMS_INK_WARNING), message);
+    tms_scene_text(&view->scene, 1 + room, row, room + 2 - view->scene.surface.columns, TMS_STYLE(TMS_INK_DIM), state);
+}
+
+void tms_draw_foot(struct tms_view *view)
+{
+    struct tms_scene *scene = &view->scene;
+    const int row = scene->surface.rows - 1;
+    draw_status(view, row - 1);
+    fill_cells(view, (struct tms_rect){0, row, scene->surface.columns, 1}, TMS_INK_PANEL);
+    int x = 1;
+    for (const struct tms_binding *binding = tms_bindings; binding->act; binding++) {
+        if (!binding->bar || !(binding->pages >> view->page & 1) || x + (int)(strlen(binding->label) + strlen(binding->bar)) >= scene->surface.columns)
+            continue;
+        x = tms_scene_text(scene, x, row, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true), binding->label);
+        x = tms_scene_text(scene, x + 1, row, TMS_REST, TMS_STYLE(TMS_INK_TEXT), binding->bar) + 2;
+    }
+}
+
+void tms_draw_help(struct tms_view *view)
+{
+    const struct tms_surface *surface = &view->scene.surface;
+    struct tms_rect box = {.width = MIN(HELP_WIDTH, surface->columns), .height = 4};
+    for (const struct tms_binding *binding = tms_bindings; binding->act; binding++)
+        box.height += binding->help != NULL;
+    box.x = (surface->columns - box.width) / 2;
+    box.y = MAX((surface->rows - box.height) / 2, 0);
+    fill_cells(view, box, TMS_INK_SELECTED);
+    int y = box.y + 1;
+    tms_scene_text(&view->scene, box.x + 2, y++, TMS_REST, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), "Keys (any key closes this)");
+    for (const struct tms_binding *binding = tms_bindings; binding->act; binding++) {
+        if (!binding->help)
+            continue;
+        tms_scene_text(&view->scene, box.x + 2, ++y, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true), binding->label);
+        tms_scene_text(&view->scene, box.x + 12, y, box.width - 13, TMS_STYLE(TMS_INK_TEXT), binding->help);
+    }
+}
+
+/* Returns the latest firing among the columns near the pointer, or one whose bar is under it. */
+static const struct tms_bin *hovered_column(struct tms_view *view, uint32_t series)
+{
+    const struct tms_bin *columns = tms_plot_columns(view, tms_lane_of(series, false), &view->grid);
+    const int reach = view->scene.surface.dots_x / 2;
+    const struct tms_bin *best = NULL;
+    for (int i = 0; i <= view->grid.count; i++) {
+        tms_span from_ns = view->page == TMS_PAGE_TIMELINE ? tms_time_sub(columns[i].peak_ns, MAX(columns[i].max_ns, 0)) : columns[i].peak_ns;
+        if (columns[i].count && tms_plot_x(view, from_ns) - reach <= view->pointer.x && view->pointer.x <= tms_plot_x(view, columns[i].peak_ns) + reach &&
+            (!best || columns[i].max_ns > best->max_ns))
+            best = &columns[i];
+    }
+    return best;
+}
+
+void tms_draw_hover(struct tms_view *view)
+{
+    const struct tms_surface *surface = &view->scene.surface;
+    if (!view->pointer.inside || view->pointer.pressed || !view->plot.width || !surface->has_pixels)
+        return;
+    int row = view->pointer.y / surface->dots_y;
+    const struct tms_figures *figures =
+        tms_row_at(view, !view->list.height ? view->selected : row < view->list.y ? -1 : view->scroll + (row - view->list.y) / view->row_height);
+    const struct tms_bin *column = figures ? hovered_column(view, figures->id) : NULL;
+    if (!column)
+        return;
+    g_autoptr(GString) text = g_string_new(" ");
+    if (column->count > 1)
+        g_string_append_printf(text, "worst of %s: ", tms_count_text(column->count).text);
+    g_string_append_printf(text, "%s at %s%s%s", tms_lateness_words(column->max_ns).text, tms_moment_words(view->trace, column->peak_ns).text,
+                           column->cause == TMS_CAUSE_NONE ? "" : ", ", tms_cause_name(column->cause));
+    if (column->min_drift_ns <= column->max_drift_ns)
+        g_string_append_printf(text, ", drift %s", tms_duration_signed(column->max_drift_ns).text);
+    g_string_append_c(text, ' ');
+    int x = MAX(MIN(view->pointer.x / surface->dots_x + 2, surface->columns - (int)text->len), 0);
+    tms_scene_text(&view->scene, x, row + 1, TMS_REST, TMS_STYLE(TMS_INK_PAPER, TMS_INK_TEXT), text->str);
+}
+
+static char *details_of(const struct tms_view *view, const struct tms_firing *firing)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "due at %s", tms_moment_words(view->trace, tms_firing_due(firing)).text);
+    if (firing->has & TMS_HAS_WAIT)
+        g_string_append_printf(text, ", asked for %s", tms_duration_text(firing->wait_ns).text);
+    if (firing->has & TMS_HAS_WORK)
+        g_string_append_printf(text, ", work %s", tms_duration_text(firing->work_ns).text);
+    if (firing->has & TMS_HAS_DRIFT)
+        g_string_append_printf(text, ", drift %s", tms_duration_signed(firing->drift_ns).text);
+    g_string_append_printf(text, ", pid %u, thread %u", firing->pid, firing->tid);
+    return g_string_free(text, FALSE);
+}
+
+int tms_draw_explanation(struct tms_view *view, struct tms_rect cells)
+{
+    struct tms_scene *scene = &view->scene;
+    const struct tms_firing *firing = &view->cursor.firing;
+    g_autoptr(GArray) stages = tms_firing_stages(firing);
+    g_auto(GStrv) frames = g_strsplit(view->has_stall && view->stall.text ? view->stall.text : "", "\n", -1);
+    const int frame_count = MIN((int)g_strv_length(frames), STACK_FRAMES);
+    const int height = MIN(2 + (int)stages->len + view->has_stall + frame_count, cells.height - 6);
+    const int bottom = cells.y + cells.height;
+    if (height < 1)
+        return 0;
+    int y = bottom - height;
+    fill_cells(view, (struct tms_rect){0, y, scene->surface.columns, height}, TMS_INK_PANEL);
+    g_autofree char *heading = firing_words(view, firing);
+    g_autofree char *details = details_of(view, firing);
+    tms_scene_text(scene, cells.x, y++, cells.width, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), heading);
+    for (guint i = 0; i < stages->len && y < bottom; i++) {
+        const struct tms_stage_line *stage = &g_array_index(stages, struct tms_stage_line, i);
+        tms_scene_text(scene, cells.x + 2, y++, cells.width - 2, TMS_STYLE(tms_cause_ink(stage->cause)), stage->text);
+    }
+    tms_scene_text(scene, cells.x + 2, y, y < bottom ? cells.width - 2 : 0, TMS_STYLE(TMS_INK_DIM), details);
+    if (view->has_stall && ++y < bottom) {
+        g_autofree char *words = tms_stall_words(view->trace, &view->stall);
+        g_autofree char *line = g_strconcat("stall: ", words, NULL);
+        tms_scene_text(scene, cells.x + 2, y++, cells.width - 2, TMS_STYLE(TMS_INK_WARNING), line);
+    }
+    /* The inner frames are the library's; with little room, those around the program's own say more. */
+    int first = view->has_stall && view->stall.text ? MAX(tms_stack_place_index(view->stall.text) - MAX(bottom - y - 2, 0), 0) : 0;
+    for (int i = first; y < bottom && i < (int)g_strv_length(frames); i++)
+        tms_scene_text(scene, cells.x + 4, y++, cells.width - 4, TMS_STYLE(TMS_INK_TEXT), frames[i]);
+    return height;
+}

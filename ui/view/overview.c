@@ -1,0 +1,107 @@
+/* The table of series. */
+#include <string.h>
+
+#include "tracer/analysis/story.h"
+#include "ui/view/state.h"
+
+enum { GAP = 2, NARROWEST_NAME = 14, WIDEST_NAME = 40, NARROWEST_SPARK = 8, CULPRIT_WIDTH = 24 };
+
+struct layout {
+    int name, cells[TMS_TABLE_COLUMNS], culprit, spark; /* widths; 0 for what does not fit */
+    int gap;
+};
+
+static int used_by(const struct layout *layout)
+{
+    int used = layout->name + layout->spark + layout->gap + (layout->culprit ? layout->culprit + layout->gap : 0);
+    for (int column = 0; column < TMS_TABLE_COLUMNS; column++)
+        used += layout->cells[column] ? layout->cells[column] + layout->gap : 0;
+    return used;
+}
+
+static struct layout lay_out(const struct tms_view *view, int shown, int width)
+{
+    struct layout layout = {.name = (int)strlen("SERIES"), .spark = NARROWEST_SPARK, .gap = GAP};
+    for (int column = 0; column < TMS_TABLE_COLUMNS; column++)
+        layout.cells[column] = (int)strlen(tms_table_heading((enum tms_table_column)column));
+    for (int row = view->scroll; row < view->scroll + shown; row++) {
+        const struct tms_figures *figures = tms_row_at(view, row);
+        g_autofree char *name = tms_text_printable(figures->series->name);
+        layout.name = MAX(layout.name, MIN(tms_text_width(name), WIDEST_NAME));
+        layout.culprit = MAX(layout.culprit, figures->culprit ? CLAMP((int)strlen(figures->culprit), 7, CULPRIT_WIDTH) : 0);
+        for (int column = 0; column < TMS_TABLE_COLUMNS; column++)
+            layout.cells[column] = MAX(layout.cells[column], (int)strlen(tms_table_cell(figures, (enum tms_table_column)column).text));
+    }
+    /* What matters least gives way first. */
+    if (used_by(&layout) > width)
+        layout.culprit = 0;
+    if (used_by(&layout) > width)
+        layout.gap = 1;
+    layout.name = MIN(layout.name, MAX(layout.name - (used_by(&layout) - width), NARROWEST_NAME));
+    static const enum tms_table_column spare[] = {TMS_TABLE_JITTER, TMS_TABLE_P50, TMS_TABLE_MISSED, TMS_TABLE_DRIFT, TMS_TABLE_P99, TMS_TABLE_COUNT};
+    for (size_t i = 0; i < G_N_ELEMENTS(spare) && used_by(&layout) > width; i++)
+        layout.cells[spare[i]] = 0;
+    layout.spark += width - used_by(&layout);
+    return layout;
+}
+
+static enum tms_ink ink_of(const struct tms_figures *figures, enum tms_table_column column)
+{
+    if (figures->series->housekeeping)
+        return TMS_INK_DIM;
+    if (column == TMS_TABLE_CAUSE)
+        return figures->harm_ns ? tms_cause_ink(figures->cause) : TMS_INK_DIM;
+    return column == TMS_TABLE_MISSED && figures->trouble->missed ? TMS_INK_WARNING : TMS_INK_TEXT;
+}
+
+/* With no figures it draws the headings. */
+static void draw_row(struct tms_view *view, const struct layout *layout, const struct tms_figures *figures, int x, int y)
+{
+    struct tms_scene *scene = &view->scene;
+    enum tms_ink name_ink = !figures ? (view->sort == TMS_SORT_NAME ? TMS_INK_ACCENT : TMS_INK_DIM) : figures->series->housekeeping ? TMS_INK_DIM : TMS_INK_BRIGHT;
+    tms_scene_text(scene, x, y, layout->name, TMS_STYLE(name_ink), figures ? figures->series->name : "SERIES");
+    x += layout->name + layout->gap;
+    for (int i = 0; i < TMS_TABLE_COLUMNS; i++) {
+        enum tms_table_column column = (enum tms_table_column)i;
+        enum tms_ink ink = figures ? ink_of(figures, column) : view->sort == TMS_SORT_COLUMNS + i ? TMS_INK_ACCENT : TMS_INK_DIM;
+        struct tms_label cell = figures ? tms_table_cell(figures, column) : (struct tms_label){""};
+        tms_scene_text(scene, x, y, column == TMS_TABLE_CAUSE ? layout->cells[i] : -layout->cells[i], TMS_STYLE(ink), figures ? cell.text : tms_table_heading(column));
+        x += layout->cells[i] ? layout->cells[i] + layout->gap : 0;
+    }
+    tms_scene_text(scene, x, y, layout->culprit, TMS_STYLE(figures ? TMS_INK_TEXT : TMS_INK_DIM), !figures ? "CULPRIT" : figures->culprit ? figures->culprit : "");
+    x += layout->culprit ? layout->culprit + layout->gap : 0;
+    struct tms_rect dots = tms_dots_of(scene, (struct tms_rect){x, y, layout->spark, 1});
+    int inset = scene->surface.has_pixels ? dots.height / 8 : 0;
+    if (!figures)
+        tms_scene_text(scene, x, y, layout->spark, TMS_STYLE(TMS_INK_DIM), layout->spark >= 18 ? "LATENESS OVER TIME" : "LATENESS");
+    else if (layout->spark > 0)
+        tms_plot_sparkline(view, (struct tms_rect){dots.x, dots.y + inset, dots.width, dots.height - 2 * inset}, tms_lane_of(figures->id, false));
+}
+
+/* Room that the table does not need tells the selected series' story. */
+static void draw_story(struct tms_view *view, struct tms_rect cells)
+{
+    g_autoptr(GPtrArray) lines = tms_series_story(view->trace, tms_row_at(view, view->selected), NULL);
+    for (guint i = 0; i < lines->len && cells.height > 0; i++) {
+        int used = tms_draw_wrapped(view, cells, TMS_STYLE(i ? TMS_INK_TEXT : TMS_INK_BRIGHT, TMS_INK_NONE, !i), lines->pdata[i]);
+        cells.y += used;
+        cells.height -= used;
+    }
+}
+
+void tms_draw_overview(struct tms_view *view, struct tms_rect cells)
+{
+    int shown = tms_rows_fit(view, (struct tms_rect){cells.x, cells.y + 1, cells.width, cells.height - 1}, 1);
+    const struct layout layout = lay_out(view, shown, cells.width);
+    draw_row(view, &layout, NULL, cells.x, cells.y);
+    for (int i = 0; i < shown; i++) {
+        int y = cells.y + 1 + i;
+        if (view->scroll + i == view->selected) {
+            tms_scene_fill(&view->scene, tms_dots_of(&view->scene, (struct tms_rect){0, y, cells.width + 2, 1}), TMS_INK_SELECTED, ' ');
+            tms_scene_text(&view->scene, 0, y, !view->scene.surface.has_pixels, TMS_STYLE(TMS_INK_ACCENT), ">");
+        }
+        draw_row(view, &layout, tms_row_at(view, view->scroll + i), cells.x, y);
+    }
+    if (!view->explaining)
+        draw_story(view, (struct tms_rect){cells.x, cells.y + shown + 2, cells.width, cells.height - shown - 2});
+}

@@ -1,0 +1,161 @@
+/* Pieces of any plot: the columns, the time axis, the overview strip and the markers. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "ui/view/state.h"
+
+void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_column, int first_row, int row_count)
+{
+    view->plot = tms_dots_of(&view->scene, cells);
+    view->grid = tms_store_grid(view->store, view->from_ns, view->span_ns, view->plot.width / dots_per_column);
+    view->plot.width = view->grid.count * dots_per_column;
+    g_autofree uint32_t *series = g_new(uint32_t, (size_t)row_count + 1);
+    for (int i = 0; i < row_count; i++)
+        series[i] = tms_row_at(view, first_row + i)->id;
+    tms_store_focus(view->store, &view->grid, series, (size_t)row_count);
+}
+
+const struct tms_bin *tms_plot_columns(struct tms_view *view, uint32_t lane, const struct tms_grid *grid)
+{
+    tms_store_columns(view->store, lane, grid, view->columns);
+    for (int i = 0; view->has_playhead && grid == &view->grid && i <= grid->count; i++) {
+        if (view->columns[i].peak_ns > view->playhead_ns)
+            view->columns[i].count = 0;
+    }
+    return view->columns;
+}
+
+int tms_plot_x(const struct tms_view *view, tms_span time)
+{
+    const struct tms_grid *grid = &view->grid;
+    int64_t column = time < grid->from_ns ? -1 : MIN(tms_time_sub(time, grid->from_ns) / grid->step_ns, grid->count);
+    return view->plot.x + (int)column * (view->plot.width / grid->count);
+}
+
+tms_span tms_plot_time(const struct tms_view *view, int x)
+{
+    const struct tms_grid *grid = &view->grid;
+    return tms_time_add(grid->from_ns, grid->step_ns * ((x - view->plot.x) / (view->plot.width / grid->count)) + grid->step_ns / 2);
+}
+
+tms_span tms_round_step(tms_span least_ns)
+{
+    static const tms_span clock_steps[] = {10 * TMS_SECOND, 15 * TMS_SECOND, 30 * TMS_SECOND, TMS_MINUTE,    2 * TMS_MINUTE,
+                                           5 * TMS_MINUTE,  10 * TMS_MINUTE, 15 * TMS_MINUTE, 30 * TMS_MINUTE, TMS_HOUR,
+                                           2 * TMS_HOUR,    3 * TMS_HOUR,    6 * TMS_HOUR,    12 * TMS_HOUR};
+    for (size_t i = 0; least_ns > 5 * TMS_SECOND && i < G_N_ELEMENTS(clock_steps); i++) {
+        if (clock_steps[i] >= least_ns)
+            return clock_steps[i];
+    }
+    for (tms_span decade = least_ns > TMS_HOUR ? TMS_DAY : 1; decade < TMS_NEVER / 10; decade *= 10) {
+        if (5 * decade >= least_ns)
+            return decade >= least_ns ? decade : 2 * decade >= least_ns ? 2 * decade : 5 * decade;
+    }
+    return least_ns;
+}
+
+/* Has just the digits in which one tick differs from the next. */
+static struct tms_label tick_label(tms_span time, tms_span step_ns, tms_span end_ns)
+{
+    struct tms_label label;
+    if (end_ns < TMS_MINUTE) {
+        tms_span unit = end_ns > TMS_SECOND ? TMS_SECOND : end_ns > TMS_MS ? TMS_MS : TMS_US;
+        int decimals = (int)fmax(ceil(log10((double)unit / (double)step_ns) - 1e-9), 0);
+        g_snprintf(label.text, sizeof label.text, "%.*f %s", decimals, (double)time / (double)unit, unit == TMS_SECOND ? "s" : unit == TMS_MS ? "ms" : "us");
+        return label;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (end_ns > TMS_DAY)
+        g_string_append_printf(text, "%" PRId64 "d ", time / TMS_DAY);
+    if (step_ns < TMS_DAY)
+        g_string_append_printf(text, "%d:%02d", (int)(time / TMS_HOUR % 24), (int)(time / TMS_MINUTE % 60));
+    if (step_ns < TMS_MINUTE || end_ns <= TMS_DAY)
+        g_string_append_printf(text, ":%02d", (int)(time / TMS_SECOND % 60));
+    if (step_ns < TMS_SECOND) {
+        size_t point = text->len;
+        g_string_append_printf(text, ".%09d", (int)(time % TMS_SECOND));
+        g_string_truncate(text, point + 1 + (size_t)ceil(9 - log10((double)step_ns) - 1e-9));
+    }
+    g_strlcpy(label.text, g_strchomp(text->str), sizeof label.text);
+    return label;
+}
+
+void tms_plot_time_axis(struct tms_view *view, int top_row, int row)
+{
+    struct tms_scene *scene = &view->scene;
+    const struct tms_surface *surface = &scene->surface;
+    const tms_span end_ns = tms_grid_end(&view->grid);
+    const tms_span cell_ns = MAX((end_ns - view->grid.from_ns) / (view->plot.width / surface->dots_x), 1);
+    tms_span step_ns = tms_round_step(cell_ns * 8);
+    while (step_ns / cell_ns < (int)strlen(tick_label(end_ns, step_ns, end_ns).text) + 4 && step_ns < TMS_NEVER / 16)
+        step_ns = tms_round_step(step_ns + 1);
+    for (tms_span time = tms_time_add(view->grid.from_ns, step_ns - 1) / step_ns * step_ns; time < end_ns; time = tms_time_add(time, step_ns)) {
+        int x = tms_plot_x(view, time);
+        struct tms_label label = tick_label(time, step_ns, end_ns);
+        int top = (surface->has_pixels ? top_row : row) * surface->dots_y;
+        tms_scene_fill(scene, (struct tms_rect){x, top, tms_hairline(view), (row + 1) * surface->dots_y - top}, TMS_INK_GRID, '|');
+        if (x / surface->dots_x + 1 + (int)strlen(label.text) <= surface->columns)
+            tms_scene_text(scene, x / surface->dots_x + 1, row, TMS_REST, TMS_STYLE(TMS_INK_DIM), label.text);
+    }
+}
+
+void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, uint32_t lane)
+{
+    const int width = view->scene.surface.has_pixels ? 2 * tms_hairline(view) : 1;
+    const struct tms_grid grid = tms_store_grid(view->store, 0, view->trace->duration_ns, dots.width / width);
+    const struct tms_bin *columns = tms_plot_columns(view, lane, &grid);
+    tms_span worst_ns = TMS_LATE_NS;
+    for (int i = 0; i < grid.count; i++)
+        worst_ns = MAX(worst_ns, columns[i].max_ns);
+    for (int i = 0; i < grid.count; i++) {
+        if (!columns[i].count)
+            continue;
+        /* The root keeps ordinary lateness visible beside a spike. */
+        double share = sqrt((double)MAX(columns[i].max_ns, 0) / (double)worst_ns);
+        int height = MAX((int)lround(share * dots.height), tms_hairline(view));
+        enum tms_ink ink = columns[i].max_ns > TMS_LATE_NS ? tms_cause_ink(columns[i].cause) : TMS_INK_FINE;
+        char glyph = view->scene.surface.dots_y == 1 ? "_.:|"[lround(share * 3)] : 0;
+        tms_scene_fill(&view->scene, (struct tms_rect){dots.x + i * width, dots.y + dots.height - height, width, height}, ink, glyph);
+    }
+}
+
+void tms_plot_strip(struct tms_view *view, struct tms_rect cells)
+{
+    struct tms_scene *scene = &view->scene;
+    struct tms_rect dots = view->strip = tms_dots_of(scene, cells);
+    const int width = scene->surface.has_pixels ? 2 * tms_hairline(view) : 1;
+    const struct tms_grid whole = tms_store_grid(view->store, 0, view->trace->duration_ns, dots.width / width);
+    int left = dots.x + (int)(view->from_ns / whole.step_ns) * width;
+    int right = dots.x + (int)MIN((view->from_ns + view->span_ns) / whole.step_ns + 1, whole.count) * width;
+    tms_scene_text(scene, 1, cells.y + cells.height - 1, cells.x - 2, TMS_STYLE(TMS_INK_DIM), "whole trace");
+    if (scene->surface.has_pixels)
+        tms_scene_fill(scene, dots, TMS_INK_PANEL, ' ');
+    tms_scene_fill(scene, (struct tms_rect){left, dots.y, right - left, dots.height}, TMS_INK_SELECTED, ' ');
+    tms_plot_sparkline(view, dots, TMS_LANE_ALL);
+    if (view->span_ns >= view->trace->duration_ns)
+        return;
+    int gap = scene->surface.has_pixels ? 0 : scene->surface.dots_x;
+    tms_scene_fill(scene, (struct tms_rect){left - MAX(gap, 1), dots.y, tms_hairline(view), dots.height}, TMS_INK_ACCENT, '[');
+    tms_scene_fill(scene, (struct tms_rect){right - 1 + MAX(gap, 1), dots.y, tms_hairline(view), dots.height}, TMS_INK_ACCENT, ']');
+}
+
+static void draw_marker(struct tms_view *view, tms_span time, enum tms_ink ink)
+{
+    const struct tms_surface *surface = &view->scene.surface;
+    struct tms_rect line = {tms_plot_x(view, time), view->plot.y, tms_hairline(view), view->plot.height};
+    if (line.x < view->plot.x || line.x >= view->plot.x + view->plot.width)
+        return;
+    /* Among characters a line would hide what it points at, so there it is an arrow under the plot. */
+    if (!surface->has_pixels)
+        line = (struct tms_rect){line.x, line.y + line.height, 1, 1};
+    tms_scene_fill(&view->scene, line, ink, '^');
+}
+
+void tms_plot_markers(struct tms_view *view)
+{
+    if (view->has_cursor)
+        draw_marker(view, view->cursor.firing.fired_ns, TMS_INK_ACCENT);
+    if (view->has_playhead)
+        draw_marker(view, view->playhead_ns, TMS_INK_BRIGHT);
+}

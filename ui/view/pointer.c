@@ -1,0 +1,84 @@
+/* What the mouse does. */
+#include <stdlib.h>
+
+#include "ui/view/state.h"
+
+static bool contains(struct tms_rect rect, int x, int y)
+{
+    return x >= rect.x && x < rect.x + rect.width && y >= rect.y && y < rect.y + rect.height;
+}
+
+static void pick_nearest_firing(struct tms_view *view, tms_span time)
+{
+    const struct tms_figures *figures = tms_row_at(view, view->selected);
+    const struct tms_found from = {.firing.fired_ns = time, .number = UINT64_MAX};
+    struct tms_found before;
+    struct tms_found after;
+    bool has_before = figures && tms_store_find(view->store, figures->id, &from, -1, INT64_MIN, &before);
+    bool has_after = figures && tms_store_find(view->store, figures->id, &from, 1, INT64_MIN, &after);
+    /* A click on the bar of a late firing means that firing. */
+    if (has_after && (!has_before || tms_time_sub(tms_firing_due(&after.firing), time) < tms_time_sub(time, before.firing.fired_ns)))
+        tms_window_show(view, &after);
+    else if (has_before)
+        tms_window_show(view, &before);
+}
+
+static void click(struct tms_view *view, int x, int y)
+{
+    int column = x / view->scene.surface.dots_x;
+    int row = y / view->scene.surface.dots_y;
+    if (view->helping) {
+        view->helping = false;
+        return;
+    }
+    for (int page = 0; row == 0 && page < TMS_PAGES; page++) {
+        if (column < view->tab_ends[page]) {
+            view->typing = false;
+            tms_view_key(view, (gunichar)('1' + page));
+            return;
+        }
+    }
+    if (contains(view->list, column, row))
+        tms_rows_select(view, view->scroll + (row - view->list.y) / view->row_height);
+    if (contains(view->strip, x, y)) {
+        double share = (double)(x - view->strip.x) / view->strip.width;
+        tms_window_set(view, (tms_span)(share * (double)view->trace->duration_ns) - view->span_ns / 2, view->span_ns);
+    } else if (contains(view->plot, x, y)) {
+        pick_nearest_firing(view, tms_plot_time(view, x));
+    }
+}
+
+static void drag(struct tms_view *view, int x)
+{
+    int moved = x - view->pointer.press_x;
+    view->pointer.dragged |= abs(moved) >= MAX(view->scene.surface.dots_x / 2, 1);
+    if (view->pointer.dragged && view->plot.width) {
+        double dot_ns = (double)view->grid.step_ns * view->grid.count / view->plot.width;
+        tms_window_set(view, tms_time_sub(view->pointer.press_from_ns, (tms_span)CLAMP(dot_ns * moved, -4e18, 4e18)), view->span_ns);
+    }
+}
+
+void tms_view_pointer(struct tms_view *view, enum tms_pointer action, int x, int y)
+{
+    if (!view->scene.surface.dots_x)
+        return;
+    view->pointer.inside = action != TMS_POINTER_LEAVE && contains(view->plot, x, y);
+    view->pointer.x = x;
+    view->pointer.y = y;
+    if (action == TMS_POINTER_PRESS) {
+        view->pointer.pressed = true;
+        view->pointer.dragged = false;
+        view->pointer.press_x = x;
+        view->pointer.press_from_ns = view->from_ns;
+    } else if (view->pointer.pressed && (action == TMS_POINTER_MOVE || action == TMS_POINTER_RELEASE)) {
+        drag(view, x);
+        view->pointer.pressed = action == TMS_POINTER_MOVE;
+        if (action == TMS_POINTER_RELEASE && !view->pointer.dragged)
+            click(view, x, y);
+    } else if (action == TMS_WHEEL_IN || action == TMS_WHEEL_OUT) {
+        if (view->pointer.inside)
+            tms_window_zoom(view, tms_plot_time(view, x), action == TMS_WHEEL_IN ? 0.8 : 1.25);
+        else
+            tms_view_key(view, action == TMS_WHEEL_IN ? TMS_KEY_UP : TMS_KEY_DOWN);
+    }
+}

@@ -1,0 +1,152 @@
+/* The viewer's state, and what the files of this module use of each other. */
+#ifndef TMS_VIEW_STATE_H
+#define TMS_VIEW_STATE_H
+
+#include "tracer/analysis/words.h"
+#include "tracer/base/text.h"
+#include "ui/view/view.h"
+
+enum tms_page { TMS_PAGE_OVERVIEW, TMS_PAGE_TIMELINE, TMS_PAGE_CHARTS, TMS_PAGE_DISTRIBUTION, TMS_PAGE_ENGINE, TMS_PAGES };
+
+/* The orders after these are those of the table's columns. */
+enum { TMS_SORT_HARM, TMS_SORT_NAME, TMS_SORT_COLUMNS, TMS_SORTS = TMS_SORT_COLUMNS + TMS_TABLE_COLUMNS };
+
+struct tms_view {
+    struct tms_store *store;
+    const struct tms_trace *trace;
+    GArray *figures; /* of every series */
+    GPtrArray *rows; /* the figures that pass the filter, in order */
+    int sort;
+    GString *filter;
+    bool typing; /* into the filter */
+
+    enum tms_page page;
+    int selected, scroll; /* among the rows */
+    tms_span from_ns, span_ns;
+    bool has_cursor;
+    struct tms_found cursor;
+    bool has_stall;
+    struct tms_event stall; /* that delayed the firing under the cursor */
+    int step;               /* of the engine */
+    bool explaining, helping, quit;
+    const char *notice; /* until the next key */
+
+    bool playing;
+    bool has_playhead; /* nothing later is drawn */
+    tms_span playhead_ns;
+    double speed;
+    double steps_owed;
+    tms_mono last_frame;
+
+    /* As last drawn, for the pointer. */
+    struct tms_scene scene;
+    struct tms_rect plot; /* in dots: where time runs across; empty if it does not */
+    struct tms_grid grid;
+    struct tms_rect list; /* in cells: where the rows are */
+    struct tms_rect strip; /* in dots */
+    int row_height;
+    int tab_ends[TMS_PAGES];
+    struct {
+        bool inside, pressed, dragged;
+        int x, y, press_x;
+        tms_span press_from_ns;
+    } pointer;
+    struct tms_bin *columns; /* room for the widest plot */
+};
+
+struct tms_binding {
+    gunichar keys[3];
+    const char *label; /* of the keys */
+    const char *bar;   /* in the key bar; NULL if it is not there */
+    const char *help;  /* NULL for the other half of a pair */
+    uint32_t pages;    /* on which the key bar shows it */
+    void (*act)(struct tms_view *view, int amount);
+    int amount;
+};
+
+/* commands.c. The last binding has no action. */
+extern const struct tms_binding tms_bindings[];
+
+static inline const struct tms_figures *tms_row_at(const struct tms_view *view, int row)
+{
+    return row >= 0 && row < (int)view->rows->len ? view->rows->pdata[row] : NULL;
+}
+
+static inline enum tms_ink tms_cause_ink(enum tms_cause cause)
+{
+    return cause == TMS_CAUSE_NONE ? TMS_INK_FINE : (enum tms_ink)(TMS_INK_CAUSES + cause);
+}
+
+/* The letter that stands for a cause on a surface of characters. */
+static inline char tms_cause_glyph(enum tms_cause cause)
+{
+    return "rkiqtpbzc?|"[cause];
+}
+
+#define TMS_STYLE(...) ((struct tms_style){__VA_ARGS__})
+enum { TMS_REST = INT16_MAX }; /* a width: up to the edge */
+
+/* rows.c */
+void tms_rows_arrange(struct tms_view *view);
+void tms_rows_select(struct tms_view *view, int row);
+const char *tms_sort_name(int sort);
+
+/* Scrolls so that the selection is among the rows that fit, and returns how many are shown. */
+int tms_rows_fit(struct tms_view *view, struct tms_rect cells, int row_height);
+
+/* window.c: the visible time. */
+void tms_window_set(struct tms_view *view, tms_span from_ns, tms_span span_ns);
+void tms_window_zoom(struct tms_view *view, tms_span around_ns, double factor);
+void tms_window_show(struct tms_view *view, const struct tms_found *found);
+void tms_window_play(struct tms_view *view, tms_mono now);
+
+/* plot.c: pieces of any plot. */
+
+/* Makes `cells` the plot, with a column to each `dots_per_column`, and asks for these series to be exact. */
+void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_column, int first_row, int row_count);
+
+/* Returns a lane's columns, good until the next call. */
+const struct tms_bin *tms_plot_columns(struct tms_view *view, uint32_t lane, const struct tms_grid *grid);
+
+/* Returns the dot across at which a time is drawn, held to just outside the plot. */
+int tms_plot_x(const struct tms_view *view, tms_span time);
+tms_span tms_plot_time(const struct tms_view *view, int x);
+
+/* Draws the time axis on a row, with grid lines up to `top_row`. */
+void tms_plot_time_axis(struct tms_view *view, int top_row, int row);
+
+/* Draws the whole trace small, with the visible time marked. */
+void tms_plot_strip(struct tms_view *view, struct tms_rect cells);
+
+/* Draws a lane's greatest lateness over the whole trace, scaled to its own worst. */
+void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, uint32_t lane);
+
+/* Draws the cursor and the playhead across the plot. */
+void tms_plot_markers(struct tms_view *view);
+
+/* Returns a round length, at least `least_ns`. */
+tms_span tms_round_step(tms_span least_ns);
+
+/* Returns the width of a line on this surface. */
+static inline int tms_hairline(const struct tms_view *view)
+{
+    return MAX(1, view->scene.surface.dots_x / 8);
+}
+
+/* The pages, each in a file of its name. They get their place in cells. */
+typedef void tms_page_drawer(struct tms_view *view, struct tms_rect cells);
+tms_page_drawer tms_draw_overview, tms_draw_timeline, tms_draw_charts, tms_draw_distribution, tms_draw_engine;
+
+/* chrome.c: what is around and over the pages. */
+void tms_draw_title(struct tms_view *view);
+void tms_draw_foot(struct tms_view *view);
+void tms_draw_help(struct tms_view *view);
+void tms_draw_hover(struct tms_view *view);
+
+/* Draws the explanation at the bottom of `cells`, and returns the rows that it took. */
+int tms_draw_explanation(struct tms_view *view, struct tms_rect cells);
+
+/* Draws text over as many rows as it needs, within `cells`. Returns how many that was. */
+int tms_draw_wrapped(struct tms_view *view, struct tms_rect cells, struct tms_style style, const char *text);
+
+#endif
