@@ -40,3 +40,6 @@ endif
 if has_window
   window = executable('timerscope-window', window_main, dependencies: sdl_dep, install: true, install_dir: helper_dir)
 endif
+
+subdir('examples')
+subdir('tests')

@@ -189,8 +189,10 @@ static bool should_turn(const struct tms_loop *loop)
 static void run_until(struct tms_loop *loop, tms_span end_ns)
 {
     loop->end_ns = end_ns;
+    /* What is cued for the start is the program's script. As in libuv, timers that come due during that run
+     * before the first poll. */
     tms_cues_run(loop, TMS_CUE_INSTANT);
-    /* As in libuv, timers that came due during start-up run before the first poll. */
+    tms_cues_run(loop, TMS_CUE_IO);
     if (loop->now > loop->origin && should_turn(loop))
         tms_run_timers(loop);
     while (should_turn(loop)) {

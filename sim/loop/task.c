@@ -95,12 +95,12 @@ void tms_task_no_sooner_than(struct tms_task *task, tms_mono time)
 {
     struct tms_loop *loop = task->loop;
     tms_mono now = tms_now(loop);
-    if (time <= now)
+    if (time <= now) {
         tms_task_immediate(task);
-    else if (loop->exact)
-        tms_task_after(task, time - now);
-    else
-        tms_task_after(task, tms_runtime_time(loop, tms_time_add(time, TMS_MS - 1)) - tms_runtime_time(loop, now));
+        return;
+    }
+    tms_task_after(task, loop->exact ? time - now : tms_runtime_time(loop, tms_time_add(time, TMS_MS - 1)) - tms_runtime_time(loop, now));
+    task->asked_ns = time - now;
 }
 
 void tms_task_enroll(struct tms_task *task, tms_span delay)

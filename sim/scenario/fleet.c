@@ -18,6 +18,7 @@ struct slot {
 struct tms_fleet {
     struct tms_troupe *troupe;
     const struct tms_job_spec *spec;
+    struct tms_schedule schedule; /* the spec's, from when the job was armed */
     struct member *members;
     size_t member_count;
     bool running;
@@ -43,7 +44,7 @@ static void note(struct tms_fleet *fleet, struct tms_event event)
 
 static void note_lost_until(struct tms_fleet *fleet, tms_wall until)
 {
-    const struct tms_schedule *schedule = &fleet->spec->schedule;
+    const struct tms_schedule *schedule = &fleet->schedule;
     tms_wall first = tms_schedule_next(schedule, fleet->settled);
     if (first <= until && first != TMS_NEVER) {
         int64_t count = (int64_t)tms_schedule_count(schedule, fleet->settled, until);
@@ -147,7 +148,7 @@ struct tms_fleet *tms_fleet_new(struct tms_troupe *troupe)
         struct member *member = &fleet->members[i];
         member->instance = (uint32_t)(i / each + 1);
         member->worker = spec->delivery == TMS_DELIVER_ALL ? (uint32_t)(i % each + 1) : 0;
-        g_autofree char *clock = g_strdup_printf("the clock of instance %u", member->instance);
+        g_autofree char *clock = g_strdup_printf("skew on instance %u", member->instance);
         member->host = (struct tms_job_host){spec->skews ? g_array_index(spec->skews, tms_span, i / each) : 0,
                                              tms_writer_intern(troupe->stage->writer, clock), deliver, drop};
         tms_job_init(&member->job, loop_of(fleet), tms_section_label(troupe->spec->section), report_outcome, fleet);
@@ -170,10 +171,13 @@ void tms_fleet_free(struct tms_fleet *fleet)
 void tms_fleet_start(struct tms_fleet *fleet)
 {
     fleet->running = true;
-    fleet->settled = tms_loop_wall(loop_of(fleet)) - !fleet->spec->schedule.cron;
+    fleet->schedule = fleet->spec->schedule;
+    fleet->settled = tms_loop_wall(loop_of(fleet)) - !fleet->schedule.cron;
+    /* An instance whose clock is behind would otherwise start with a slot from before then. */
+    fleet->schedule.start = fleet->schedule.start ? MAX(fleet->schedule.start, fleet->settled) : fleet->settled;
     for (size_t i = 0; i < fleet->member_count; i++) {
         if (!fleet->members[i].outages)
-            tms_job_schedule(&fleet->members[i].job, &fleet->spec->schedule, NULL);
+            tms_job_schedule(&fleet->members[i].job, &fleet->schedule, NULL);
     }
 }
 
@@ -209,7 +213,7 @@ void tms_fleet_set_down(struct tms_fleet *fleet, int64_t instance, bool down, co
             fleet->excuse = culprit;
         } else if (!member->outages && fleet->running) {
             /* A new process knows nothing of the slots that went by. */
-            tms_job_schedule(&member->job, &fleet->spec->schedule, NULL);
+            tms_job_schedule(&member->job, &fleet->schedule, NULL);
         }
     }
 }

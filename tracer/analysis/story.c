@@ -42,6 +42,8 @@ static void tell_verdict(const struct story *story, const struct tms_figures *fi
         g_string_append(text, " ran late");
     else if (trouble->late_count)
         g_string_append_printf(text, " ran late %s in %s", times_words(trouble->late_count).text, tms_count_text(figures->count).text);
+    else if (trouble->marks[TMS_MARK_CLAMPED])
+        g_string_append_printf(text, " ran %s, far sooner than it asked to", times_words(figures->count).text);
     else if (figures->min_ns < -TMS_LATE_NS)
         g_string_append_printf(text, " ran %s, up to %s", times_words(figures->count).text, tms_lateness_words(figures->min_ns).text);
     else
@@ -58,7 +60,8 @@ static void tell_verdict(const struct story *story, const struct tms_figures *fi
 static void tell_worst(const struct story *story, const struct tms_figures *figures)
 {
     const struct tms_firing *worst = &figures->trouble->worst;
-    if (!worst->late_ns)
+    /* A fraction of a millisecond early is only the runtime's rounding. */
+    if (worst->late_ns <= 0 && worst->late_ns >= -TMS_LATE_NS)
         return;
     bool has_slot = worst->has & TMS_HAS_SLOT;
     say(story, "Worst: %s at %s%s%s", tms_lateness_words(worst->late_ns).text, tms_moment_words(story->trace, worst->fired_ns).text,

@@ -51,7 +51,7 @@ char *tms_cause_words(enum tms_cause cause, const char *culprit)
         [TMS_CAUSE_STOPPED] = {"the process was stopped or frozen", "down for ", ""},
         [TMS_CAUSE_BUSY] = {"the loop was in other code", "", " held the loop"},
         [TMS_CAUSE_SUSPEND] = {"the machine was suspended", "the machine was suspended by ", ""},
-        [TMS_CAUSE_CLOCK] = {"the wall clock was moved", "the wall clock was off, through ", ""},
+        [TMS_CAUSE_CLOCK] = {"the wall clock was moved", "", " put the wall clock off"},
         [TMS_CAUSE_UNKNOWN] = {"nothing saw where this time went", "", ""},
         [TMS_CAUSE_NONE] = {"nothing else kept the loop alive", "", ""},
     };

@@ -35,7 +35,7 @@ static __always_inline void catch_up(struct thread *thread, struct task_struct *
     __s64 arrived = thread->in_ns + (__s64)(arrival_of(task) - thread->arrival);
     if (thread->out_ns && thread->arrival && arrived > thread->out_ns && arrived <= now) {
         if (thread->phase == ARMED && thread->slept && arrived >= thread->wait.soft_ns)
-            count_lost();
+            settle_unseen_wait(thread, regs_of(task), arrived);
         enter(thread, task, NULL, arrived);
         return;
     }

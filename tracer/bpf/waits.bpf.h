@@ -143,12 +143,18 @@ static __always_inline void report_run(struct thread *thread, struct task_struct
     send(event);
 }
 
+static __always_inline bool is_plain_sleep(const struct thread *thread)
+{
+    return thread->wait.call == TMS_CALL_NANOSLEEP || thread->wait.call == TMS_CALL_CLOCK_NANOSLEEP;
+}
+
 static __always_inline void expire_wait(struct thread *thread, struct task_struct *task, struct hrtimer *timer, __s64 now)
 {
     if (thread->phase != ARMED || thread->timer != (__u64)timer)
         return;
     unsigned int state = BPF_CORE_READ(task, __state);
-    bool overtaken = thread->slept && (thread->on_cpu || (thread->off_reason == TMS_OFF_ASLEEP && !state));
+    /* A plain sleep that a signal has woken still succeeds, now that its time is up. */
+    bool overtaken = !is_plain_sleep(thread) && thread->slept && (thread->on_cpu || (thread->off_reason == TMS_OFF_ASLEEP && !state));
     thread->flags |= overtaken ? TMS_RAW_OVERTAKEN : TMS_RAW_EXPIRED;
     thread->wait.shift_ns = timer->base->offset - thread->clock_offset_ns;
     /* The first freezer holds a sleeping task as it is, without waking it. */
@@ -160,7 +166,7 @@ static __always_inline void expire_wait(struct thread *thread, struct task_struc
     /* It had not even gone to sleep. */
     if (!overtaken)
         report_run(thread, task, NULL, thread->flags, now);
-    thread->phase = overtaken ? IDLE : RETURNING;
+    thread->phase = RETURNING;
 }
 
 static __always_inline __u8 reason_for_leaving(struct task_struct *task, bool preempted)
@@ -176,20 +182,24 @@ static __always_inline void leave_in_wait(struct thread *thread, struct task_str
     long result = (long)regs->ax;
     bool same_call = signature_of(regs) == thread->signature;
     bool asleep = thread->off_reason == TMS_OFF_ASLEEP;
-    if (thread->phase == RETURNING) {
+    bool restarts = result >= -ERESTART_RESTARTBLOCK && result <= -ERESTARTSYS;
+    /* If it was the stop itself that overtook the timer, the wait has run out all the same. */
+    bool only_overtaken = thread->phase == RETURNING && (thread->flags & TMS_RAW_OVERTAKEN);
+    bool cut_short = thread->phase == ARMED || thread->phase == RESTARTING || only_overtaken;
+    bool ran_out = only_overtaken && !result && thread->wait.call <= TMS_CALL_LAST_POLL;
+    if (cut_short && same_call && thread->off_reason == TMS_OFF_STOPPED && (restarts || result == -EINTR || ran_out)) {
+        /* select goes on with the time that it had left, and with none it sets no timer. */
+        bool goes_on = restarts && (thread->wait.call != TMS_CALL_SELECT || now < thread->wait.soft_ns);
+        thread->phase = INTERRUPTED;
+        thread->flags = (thread->flags & TMS_RAW_RESTARTED) | TMS_RAW_INTERRUPTED | (goes_on ? TMS_RAW_WILL_RESTART : 0);
+    } else if (thread->phase == RETURNING) {
         /* Asleep in the same call again is a new wait, unless the timer beat it to its first sleep. */
         bool held = same_call && now - (thread->slept ? thread->in_ns : thread->wait.expired_ns) < RETURN_NS && (!asleep || !thread->slept) && (!asleep || result == -ENOSYS);
         thread->phase = held ? HELD : IDLE;
         if (held)
             notify(task, thread, TMS_RAW_HELD, now);
-    } else if (thread->phase == ARMED || thread->phase == RESTARTING) {
-        bool restarts = result >= -ERESTART_RESTARTBLOCK && result <= -ERESTARTSYS;
-        if (same_call && thread->off_reason == TMS_OFF_STOPPED && (restarts || result == -EINTR)) {
-            thread->phase = INTERRUPTED;
-            thread->flags |= TMS_RAW_INTERRUPTED | (restarts ? TMS_RAW_WILL_RESTART : 0);
-        } else if (thread->phase == ARMED && (!same_call || (asleep && thread->slept))) {
-            thread->phase = IDLE;
-        }
+    } else if (thread->phase == ARMED) {
+        thread->phase = !same_call || (asleep && thread->slept) ? IDLE : ARMED;
         thread->slept |= asleep;
     }
 }
@@ -206,15 +216,29 @@ static __always_inline int flags_for_run(const struct thread *thread, __s64 now)
     return thread->phase == ARMED && thread->wait.call <= TMS_CALL_LAST_POLL && now > thread->wait.soft_ns - NEAR_DEADLINE_NS ? thread->flags : -1;
 }
 
+static __always_inline void expire_unseen(struct thread *thread, __s64 latest)
+{
+    thread->phase = WOKEN;
+    thread->flags |= TMS_RAW_EXPIRED | TMS_RAW_UNTIMED;
+    thread->wait.expired_ns = latest;
+}
+
+/* The thread was back after its deadline, with neither the expiry nor the switch seen. */
+static __always_inline void settle_unseen_wait(struct thread *thread, const struct pt_regs *regs, __s64 arrived)
+{
+    bool timed_out = signature_of(regs) == thread->signature && !regs->ax && thread->wait.call <= TMS_CALL_LAST_POLL;
+    if (timed_out || is_plain_sleep(thread))
+        expire_unseen(thread, arrived);
+    else
+        count_lost();
+}
+
 /* A hook does not run everywhere: not inside itself, and on some kernels not in every task's context. A
  * timer whose expiry went unseen has still let go of its sleeper. */
 static __always_inline void notice_unseen_expiry(struct thread *thread, __s64 now)
 {
-    if (thread->phase != ARMED || !thread->slept || now < thread->wait.soft_ns || sleeper_of((void *)thread->timer))
-        return;
-    thread->phase = WOKEN;
-    thread->flags |= TMS_RAW_EXPIRED | TMS_RAW_UNTIMED;
-    thread->wait.expired_ns = now;
+    if (thread->phase == ARMED && thread->slept && now >= thread->wait.soft_ns && !sleeper_of((void *)thread->timer))
+        expire_unseen(thread, now);
 }
 
 static __always_inline void enter_in_wait(struct thread *thread, struct task_struct *task, struct task_struct *last, __s64 now)

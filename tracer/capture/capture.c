@@ -141,7 +141,7 @@ static void handle(struct tms_capture *capture, const struct tms_raw_event *even
     if (!thread)
         return;
     if (thread->messages.length)
-        tms_hear_until(capture, thread, event->head.time_ns);
+        tms_hear_until(capture, thread, event->head.time_ns - 1);
     notice_suspend(capture, event->head.suspended_ns, event->head.time_ns);
     follow_name(thread, event->comm);
     thread->probed = true;

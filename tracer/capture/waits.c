@@ -195,8 +195,12 @@ static void on_continuation(struct tms_capture *capture, struct tms_thread *thre
     /* The moment on the CPU in between was the kernel's, not the program's. */
     tms_mono since = thread->is_open ? thread->open_since : event->off.since_ns;
     account_delay(capture, thread, event, since, thread->is_open ? &thread->open : NULL);
-    if (thread->is_open)
-        post_wake(capture, thread, event, &thread->open);
+    if (!thread->is_open)
+        return;
+    struct tms_firing *firing = &thread->open;
+    firing->drift_ns += firing->has & TMS_HAS_DRIFT ? event->head.time_ns - since : 0;
+    firing->jitter_ns += firing->has & TMS_HAS_JITTER ? event->head.time_ns - since : 0;
+    post_wake(capture, thread, event, firing);
 }
 
 void tms_on_run(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event)
@@ -222,9 +226,10 @@ void tms_on_run(struct tms_capture *capture, struct tms_thread *thread, const st
 
 void tms_on_held(struct tms_capture *capture, struct tms_thread *thread)
 {
-    thread->is_open = thread->wake && thread->wake->at_ns == tms_trace_time(capture, thread->open_since);
+    thread->is_open = thread->wake && thread->wake->at_ns >= tms_trace_time(capture, thread->open_since);
     if (!thread->is_open)
         return;
+    thread->open_since += thread->wake->at_ns - tms_trace_time(capture, thread->open_since);
     thread->open = thread->wake->firing;
     tms_outbox_withdraw(&capture->outbox, thread->wake);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,6 +87,11 @@ static int wait_passing_signals(pid_t recorder, const sigset_t *signals)
     return status;
 }
 
+static void restore_signals(gpointer mask)
+{
+    sigprocmask(SIG_SETMASK, mask, NULL);
+}
+
 tms_status tms_recorder_run(GPtrArray *command_line, int *status, bool *started, struct tms_error *error)
 {
     int ends[2];
@@ -104,20 +108,17 @@ tms_status tms_recorder_run(GPtrArray *command_line, int *status, bool *started,
         sigaddset(&signals, passed[i]);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &before);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t recorder;
-    int failure = posix_spawn(&recorder, command_line->pdata[0], NULL, &attributes, (char **)command_line->pdata, environ);
-    posix_spawnattr_destroy(&attributes);
+    GPid recorder;
+    g_autoptr(GError) failure = NULL;
+    g_spawn_async(NULL, (char **)command_line->pdata, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN,
+                  restore_signals, &before, &recorder, &failure);
     close(ends[1]);
     int ended = failure ? 0 : wait_passing_signals(recorder, &signals);
     char byte;
     *started = read(ends[0], &byte, 1) == 1;
     close(ends[0]);
     if (failure)
-        return tms_fail(error, TMS_REFUSED, "cannot run %s: %s", (char *)command_line->pdata[0], g_strerror(failure));
+        return tms_fail(error, TMS_REFUSED, "cannot start the recorder: %s", failure->message);
     if (WIFSIGNALED(ended))
         return tms_fail(error, TMS_REFUSED, "the recorder was ended by signal %d; what it had written can still be read", WTERMSIG(ended));
     *status = WEXITSTATUS(ended);

@@ -17,7 +17,7 @@
 #define DRAGS_ON "\033[?1002h"
 #define DRAGS_OFF "\033[?1002l"
 
-enum { ESCAPE_DELAY_MS = 25 };
+enum { ESCAPE_DELAY_MS = 25, MOUSE_QUEUE = 8 };
 
 struct term {
     struct tms_view *view;
@@ -88,17 +88,25 @@ static void paint(struct term *term, const struct tms_scene *scene)
     refresh();
 }
 
-static void on_mouse(struct term *term)
+static void point(struct term *term, MEVENT event)
 {
-    MEVENT event;
-    if (getmouse(&event) != OK)
-        return;
     enum tms_pointer action = event.bstate & BUTTON1_PRESSED    ? TMS_POINTER_PRESS
                               : event.bstate & BUTTON1_RELEASED ? TMS_POINTER_RELEASE
                               : event.bstate & BUTTON4_PRESSED  ? TMS_WHEEL_IN
                               : event.bstate & BUTTON5_PRESSED  ? TMS_WHEEL_OUT
                                                                 : TMS_POINTER_MOVE;
     tms_view_pointer(term->view, action, event.x * term->surface.dots_x, event.y * term->surface.dots_y);
+}
+
+/* Reports that come together are one key to ncurses, which gives them out newest first. */
+static void on_mouse(struct term *term)
+{
+    MEVENT events[MOUSE_QUEUE];
+    size_t count = 0;
+    while (count < MOUSE_QUEUE && getmouse(&events[count]) == OK)
+        count++;
+    while (count > 0)
+        point(term, events[--count]);
 }
 
 static gunichar key_for(wint_t code)
@@ -142,7 +150,7 @@ static void set_up(struct term *term)
     curs_set(0);
     set_escdelay(ESCAPE_DELAY_MS);
     mouseinterval(0);
-    if (mousemask(ALL_MOUSE_EVENTS | REPORT_MOUSE_POSITION, NULL))
+    if (mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED | REPORT_MOUSE_POSITION, NULL))
         fputs(DRAGS_ON, stdout);
     fflush(stdout);
     const char *no_colour = g_getenv("NO_COLOR");

@@ -1,0 +1,38 @@
+/* Every example runs, and shows what its comment says that it shows. */
+#include "tests/support/run.h"
+
+static const char *const lessons[][2] = {
+    {"backoff.ini", "It turned unhealthy, once"},
+    {"blocked-loop.ini", "gc held the loop"},
+    {"cpu-quota.ini", "container was out of CPU quota"},
+    {"drift.ini", "never more than 1 ms late, yet has drifted +70."},
+    {"idle-timeout.ini", "socket ran 109 times"},
+    {"list-order.ini", "Worst: 185 ms late"},
+    {"nightly-year.ini", "9,490 firings"},
+    {"ntp-step.ini", "missed 12 slots"},
+    {"outage.ini", "on time, and missed 4 slots"},
+    {"overflow.ini", "became 1 ms"},
+    {"reload.ini", "6 firings"},
+    {"slow-callback.ini", "on time, yet has drifted +3 s"},
+    {"suspend.ini", "15 min late"},
+    {"three-pods.ini", "Doubled: a slot ran on more than one instance, 11 times"},
+    {"throttle-and-debounce.ini", "autosave ran 4 times"},
+    {"unref.ini", "cleanup never ran.\nOverdue: 1 run still owed"},
+    {"embedded.c", "attempt 3 works"},
+    {"engine-only.c", "silent timed out at 30 s\nchatty timed out at 50 s"},
+    {"nightly-job.c", "run 68 is at 3:30, since the clock skipped 2:30\n365 runs"},
+    {"two-clocks.c", "20 beats took 2200 ms"},
+};
+
+TEST_EACH(an_example_teaches_its_lesson, lessons)
+{
+    const char *file = lessons[_i][0];
+    g_autofree char *output = g_str_has_suffix(file, ".c") ? output_of("%.*s", (int)strlen(file) - 2, file) : output_of("timerscope sim " SOURCE("examples") "/%s", file);
+    assert_contains(output, lessons[_i][1]);
+}
+
+TEST(no_example_is_left_out)
+{
+    g_autofree char *count = output_of("ls " SOURCE("examples") " | grep -cE '\\.(ini|c)$'");
+    ck_assert_uint_eq(g_ascii_strtoull(count, NULL, 10), G_N_ELEMENTS(lessons));
+}

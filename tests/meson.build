@@ -1,0 +1,39 @@
+check = dependency('check', required: get_option('tests'), include_type: 'system')
+if not check.found()
+  subdir_done()
+endif
+
+test_uses = [check, scenario_dep, export_dep, capture_dep, view_dep,
+  declare_dependency(include_directories: include_directories('../sim'), compile_args: [
+    '-DTMS_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+    '-DTMS_BUILD_ROOT="@0@"'.format(meson.project_build_root())])]
+support_dep = declare_dependency(
+  link_whole: static_library('test-support', 'support/loaded.c', 'support/run.c', 'support/test.c',
+    dependencies: test_uses, build_by_default: false),
+  dependencies: test_uses)
+
+# A program to record. It is built as users' programs are, with no sanitizer and no frame pointers.
+waiter = executable('waiter', 'subjects/waiter.c',
+  dependencies: [format_headers.partial_dependency(includes: true), dependency('threads')],
+  override_options: ['b_sanitize=none', 'optimization=2', 'b_lto=false'], build_by_default: false)
+
+programs = [timerscope, waiter] + (has_recorder ? [recorder] : []) + (has_window ? [window] : [])
+foreach name, program : example_programs
+  programs += program
+endforeach
+
+# Tests on the real clock run alone, so that they do not make each other late.
+tests = {}
+foreach suite, names : {
+  'unit': ['base', 'cron', 'engine', 'format', 'loop', 'oracle', 'scenario', 'capture', 'view'],
+  'cli': ['commands', 'examples', 'viewers'],
+  'probes': ['kernel', 'named', 'recorder', 'servers'],
+}
+  foreach name : names
+    tests += {name: executable('test-' + name, suite / name + '.c', dependencies: support_dep, build_by_default: false)}
+    test(name, tests[name], suite: suite, protocol: 'tap', depends: programs, timeout: 600,
+      is_parallel: suite != 'probes')
+  endforeach
+endforeach
+
+subdir('bench')

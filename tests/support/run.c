@@ -1,0 +1,114 @@
+#include "tests/support/run.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define FORMATTED(format) \
+    __extension__({ \
+        va_list arguments; \
+        va_start(arguments, format); \
+        char *formatted = g_strdup_vprintf(format, arguments); \
+        va_end(arguments); \
+        formatted; \
+    })
+
+static char **environment(void)
+{
+    g_autofree char *path = g_strconcat(TMS_BUILD_ROOT ":" BUILT("tests") ":" BUILT("examples") ":", g_getenv("PATH"), ":/usr/sbin:/sbin", NULL);
+    char **variables = g_environ_unsetenv(g_get_environ(), "SUDO_UID");
+    return g_environ_setenv(variables, "PATH", path, TRUE);
+}
+
+static int shell_status(int status)
+{
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void outcome_clear(outcome *result)
+{
+    g_clear_pointer(&result->out, g_free);
+    g_clear_pointer(&result->err, g_free);
+}
+
+outcome run(const char *format, ...)
+{
+    g_autofree char *command = FORMATTED(format);
+    g_auto(GStrv) variables = environment();
+    outcome result;
+    gboolean ran = g_spawn_sync(NULL, (char *[]){(char *)"/bin/sh", (char *)"-c", command, NULL}, variables, G_SPAWN_DEFAULT, NULL, NULL,
+                                &result.out, &result.err, &result.status, NULL);
+    g_assert(ran);
+    result.status = shell_status(result.status);
+    return result;
+}
+
+char *output_of(const char *format, ...)
+{
+    g_autofree char *command = FORMATTED(format);
+    g_auto(outcome) result = run("%s", command);
+    ck_assert_msg(result.status == 0, "status %d from %.500s\n%.1000s%.1500s", result.status, command, result.out, result.err);
+    return g_steal_pointer(&result.out);
+}
+
+void assert_refused(int status, const char *part, const char *command)
+{
+    g_auto(outcome) result = run("%s", command);
+    ck_assert_msg(result.status == status, "status %d from %s\n%.2000s", result.status, command, result.err);
+    assert_contains(result.err, part);
+    ck_assert_msg(strchr(result.err, '\n') == result.err + strlen(result.err) - 1, "not one line: %.2000s", result.err);
+}
+
+pid_t start(const char *format, ...)
+{
+    g_autofree char *command = FORMATTED(format);
+    g_auto(GStrv) variables = environment();
+    GPid process = 0;
+    ck_assert(g_spawn_async(NULL, (char *[]){(char *)"/bin/sh", (char *)"-c", command, NULL}, variables, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &process, NULL));
+    return process;
+}
+
+int finish(pid_t process, int signal)
+{
+    int status = 0;
+    if (signal)
+        kill(process, signal);
+    ck_assert_int_eq(waitpid(process, &status, 0), process);
+    return shell_status(status);
+}
+
+void await(const char *format, ...)
+{
+    g_autofree char *condition = FORMATTED(format);
+    for (tms_mono end = tms_clock_read(CLOCK_MONOTONIC) + 30 * TMS_SECOND;; pause_for(20 * TMS_MS)) {
+        g_auto(outcome) result = run("%s", condition);
+        if (result.status == 0)
+            return;
+        assert_quietly(tms_clock_read(CLOCK_MONOTONIC) < end, "never true: %s\n%.2000s", condition, result.err);
+    }
+}
+
+void pause_for(tms_span span)
+{
+    g_usleep((gulong)(span / TMS_US));
+}
+
+const char *with_probes(void)
+{
+    if (!g_file_test(BUILT("timerscope-record"), G_FILE_TEST_EXISTS))
+        return "built without the recorder";
+    return geteuid() == 0 ? NULL : "the probes need root";
+}
+
+const char *with_programs(const char *names)
+{
+    if (on_host())
+        return on_host();
+    g_auto(outcome) result = run("for name in %s; do command -v $name || exit 1; done", names);
+    return result.status ? "a program that it needs is not installed" : NULL;
+}
+
+const char *with_node(void)
+{
+    return with_programs("node");
+}

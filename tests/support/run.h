@@ -1,0 +1,43 @@
+/* Running programs as a user would, through the shell, with the built `timerscope` and the test subjects on
+ * the PATH. */
+#ifndef TMS_TESTS_RUN_H
+#define TMS_TESTS_RUN_H
+
+#include "tests/support/test.h"
+
+typedef struct outcome {
+    int status; /* as a shell gives it */
+    char *out, *err;
+} outcome;
+
+void outcome_clear(outcome *result);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(outcome, outcome_clear)
+
+outcome run(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Runs a command that has to succeed, and returns its standard output. */
+char *output_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
+#define succeed(...) g_free(output_of(__VA_ARGS__))
+
+/* Runs a command that has to fail with `status` and one line on standard error that holds `part`. */
+void assert_refused(int status, const char *part, const char *command);
+
+/* Starts a command, which the shell has to `exec`, and returns its process. */
+pid_t start(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Sends `signal` unless it is 0, waits, and returns the status as a shell gives it. */
+int finish(pid_t process, int signal);
+
+/* Waits until a shell condition holds, and fails if it does not within a generous time. */
+void await(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+void pause_for(tms_span span);
+
+/* Needs for TEST_WITH. */
+const char *with_probes(void);
+const char *with_node(void);
+
+/* Returns why not, if any of the programs, which are separated by spaces, is missing. */
+const char *with_programs(const char *names);
+
+#endif

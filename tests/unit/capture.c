@@ -1,0 +1,156 @@
+/* The capture state machine, on made-up events: what the real probes cannot be made to produce at will. */
+#include <timerscope/announce.h>
+
+#include "tests/support/loaded.h"
+#include "tracer/capture/capture.h"
+
+#define START (1000 * TMS_SECOND)
+#define AT(ms) (START + (tms_span)((ms) * 1000) * TMS_US)
+
+struct rig {
+    struct tms_writer *writer;
+    struct tms_capture *capture;
+};
+
+static struct rig start_rig(void)
+{
+    struct rig rig = {tms_writer_new("t.tms", NULL)};
+    tms_writer_start(rig.writer, &(struct tms_info){.source = TMS_RECORDED}, NULL);
+    rig.capture = tms_capture_new(rig.writer, &(struct tms_capture_options){.start = START, .stall_ns = TMS_STALL_NS});
+    return rig;
+}
+
+static loaded finish_rig(struct rig *rig, const struct tms_raw_event *events, size_t count)
+{
+    tms_capture_open_round(rig->capture, AT(1000));
+    for (size_t i = 0; i < count; i++)
+        tms_capture_event(rig->capture, &events[i].head);
+    tms_capture_close_round(rig->capture);
+    tms_writer_finish(rig->writer, tms_capture_finish(rig->capture), NULL);
+    tms_capture_free(rig->capture);
+    tms_writer_free(rig->writer);
+    return load_trace("t.tms");
+}
+
+static loaded captured(const struct tms_raw_event *events, size_t count)
+{
+    struct rig rig = start_rig();
+    return finish_rig(&rig, events, count);
+}
+
+static struct tms_raw_event event_at(enum tms_raw_kind kind, unsigned flags, tms_mono time)
+{
+    return (struct tms_raw_event){.head = {(__u16)kind, (__u16)flags, 1, 7, 7, time, 0}, .comm = "app"};
+}
+
+/* An epoll wait from 0 to `due` with 1 ms of slack, whose interrupt comes 2 ms after that. */
+static struct tms_raw_event wake(tms_mono due, tms_mono run)
+{
+    struct tms_raw_event event = event_at(TMS_RAW_RUN, TMS_RAW_EXPIRED, run);
+    event.wait = (struct tms_raw_wait){.armed_ns = START, .soft_ns = due, .hard_ns = due + TMS_MS, .expired_ns = due + 3 * TMS_MS, .call = TMS_CALL_EPOLL};
+    event.off = (struct tms_raw_off){.since_ns = START, .holder_pid = 9, .holder = "gzip"};
+    return event;
+}
+
+static void announce(struct rig *rig, struct tms_message message, const char *name)
+{
+    message.magic = TMS_MESSAGE_MAGIC;
+    message.pid = message.tid = 7;
+    message.name_size = (uint8_t)(name ? strlen(name) : 0);
+    tms_capture_messages(rig->capture, &message, name ? sizeof message : TMS_SHORT_MESSAGE_SIZE);
+    /* In pieces, as a pipe may give it. */
+    for (size_t i = 0; i < message.name_size; i++)
+        tms_capture_messages(rig->capture, name + i, 1);
+}
+
+TEST(a_wake_is_split_into_slack_irq_and_runqueue)
+{
+    struct tms_raw_event event = wake(AT(100), AT(110));
+    g_auto(loaded) trace = captured(&event, 1);
+    const struct tms_firing *firing = firing_at(&trace, 0);
+    ck_assert_str_eq(runs_of(&trace, "*"), "app epoll_wait@110ms");
+    ck_assert(firing->cause_ns[TMS_CAUSE_SLACK] == TMS_MS && firing->cause_ns[TMS_CAUSE_IRQ] == 2 * TMS_MS && firing->cause_ns[TMS_CAUSE_RUNQUEUE] == 7 * TMS_MS);
+    ck_assert_str_eq(firing->culprit, "gzip (pid 9)");
+    ck_assert(!(firing->has & TMS_HAS_DRIFT) && !(firing->observed & TMS_CAUSE_BIT(TMS_CAUSE_ROUNDING)));
+}
+
+TEST(an_interrupt_that_was_not_seen_is_unknown_and_not_guessed)
+{
+    struct tms_raw_event event = wake(AT(100), AT(103));
+    event.head.flags |= TMS_RAW_UNTIMED;
+    g_auto(loaded) trace = captured(&event, 1);
+    ck_assert_uint_eq(firing_at(&trace, 0)->blamed, TMS_CAUSE_BIT(TMS_CAUSE_UNKNOWN));
+}
+
+TEST(a_wake_that_is_throttled_on_its_way_out_is_one_firing_that_ends_later)
+{
+    struct tms_raw_event events[] = {wake(AT(100), AT(103)), event_at(TMS_RAW_HELD, 0, AT(103.01)), event_at(TMS_RAW_RUN, TMS_RAW_AGAIN, AT(180))};
+    events[2].off = (struct tms_raw_off){AT(103.01), 75 * TMS_MS, TMS_OFF_RUNNABLE, 0, "box"};
+    g_auto(loaded) trace = captured(events, 3);
+    ck_assert_str_eq(runs_of(&trace, "*"), "app epoll_wait@180ms");
+    ck_assert(firing_at(&trace, 0)->late_ns == 80 * TMS_MS && firing_at(&trace, 0)->cause_ns[TMS_CAUSE_THROTTLED] == 75 * TMS_MS);
+    ck_assert_str_eq(firing_at(&trace, 0)->culprit, "cgroup box");
+}
+
+TEST(a_suspend_during_a_wait_is_its_cause_and_is_in_the_trace_time)
+{
+    struct tms_raw_event event = wake(AT(100), AT(103));
+    event.head.suspended_ns = TMS_MINUTE;
+    g_auto(loaded) trace = captured(&event, 1);
+    ck_assert(firing_at(&trace, 0)->cause_ns[TMS_CAUSE_SUSPEND] == TMS_MINUTE && tms_firing_due(firing_at(&trace, 0)) == 100 * TMS_MS);
+    ck_assert_int_eq(event_of(&trace, TMS_EVENT_SUSPEND, 0)->span_ns, TMS_MINUTE);
+    ck_assert_int_eq(trace.trace->duration_ns, TMS_MINUTE + TMS_SECOND);
+}
+
+TEST(a_wait_on_the_boot_clock_is_not_late_for_a_suspend_that_it_outlasts)
+{
+    struct tms_raw_event event = wake(AT(100), AT(103));
+    event.head.suspended_ns = event.wait.shift_ns = TMS_MINUTE;
+    event.wait.soft_ns += TMS_MINUTE;
+    event.wait.hard_ns += TMS_MINUTE;
+    g_auto(loaded) trace = captured(&event, 1);
+    ck_assert_int_eq(firing_at(&trace, 0)->late_ns, 3 * TMS_MS);
+}
+
+TEST(a_named_timer_takes_the_causes_of_the_wake_that_served_it)
+{
+    struct rig rig = start_rig();
+    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_BEGIN, .time = AT(110), .due = AT(99.5)}, "first");
+    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_END, .time = AT(160)}, NULL);
+    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_BEGIN, .time = AT(160), .due = AT(120)}, "second");
+    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_END, .time = AT(161)}, NULL);
+    struct tms_raw_event event = wake(AT(100), AT(110));
+    g_auto(loaded) trace = finish_rig(&rig, &event, 1);
+    ck_assert_str_eq(runs_of(&trace, "*"), "first@110ms second@160ms");
+    const struct tms_firing *first = firing_at(&trace, 0);
+    ck_assert(first->cause_ns[TMS_CAUSE_ROUNDING] == 500 * TMS_US && first->cause_ns[TMS_CAUSE_RUNQUEUE] == 7 * TMS_MS && first->work_ns == 50 * TMS_MS);
+    ck_assert_int_eq(firing_at(&trace, 1)->cause_ns[TMS_CAUSE_BUSY], 40 * TMS_MS);
+    ck_assert_str_eq(firing_at(&trace, 1)->culprit, "first");
+    ck_assert_str_eq(event_of(&trace, TMS_EVENT_STALL, 0)->text, "first");
+}
+
+TEST(an_absence_counts_as_a_stall_only_if_it_was_watched)
+{
+    struct tms_raw_event events[] = {event_at(TMS_RAW_AWAY, 0, AT(100)), event_at(TMS_RAW_AWAY, 0, AT(300))};
+    events[0].away = (struct tms_raw_away){.since_ns = AT(0), .watched_since_ns = AT(99)};
+    events[1].away = (struct tms_raw_away){.since_ns = AT(200), .watched_since_ns = AT(210)};
+    g_auto(loaded) trace = captured(events, 2);
+    ck_assert_uint_eq(trace.trace->tally.stall_count, 1);
+    ck_assert_int_eq(event_of(&trace, TMS_EVENT_STALL, 0)->span_ns, 100 * TMS_MS);
+}
+
+TEST(rubbish_from_a_program_is_counted_and_does_no_harm)
+{
+    g_autoptr(GRand) random = test_random();
+    struct rig rig = start_rig();
+    for (int round = 0; round < 20000; round++) {
+        const int64_t choices[] = {0, 1, -1, INT64_MAX, INT64_MIN, AT(round / 40), AT(500), TMS_MS, (int64_t)g_rand_int(random) << 31};
+        struct tms_message message = {.kind = (uint8_t)g_rand_int_range(random, 0, 5), .repeat = (uint8_t)g_rand_int_range(random, 0, 4)};
+        int64_t *fields[] = {&message.time, &message.due, &message.delay, &message.period, &message.first_due, &message.last_run, &message.idle, (int64_t *)&message.runs};
+        for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+            *fields[i] = choices[g_rand_boolean(random) ? 5 * (i < 2) : g_rand_int_range(random, 0, G_N_ELEMENTS(choices))];
+        announce(&rig, message, g_rand_int_range(random, 0, 4) ? "\033[2J\xff" : NULL);
+    }
+    g_auto(loaded) trace = finish_rig(&rig, NULL, 0);
+    ck_assert(trace.trace->tally.lost > 1000 && trace.firings->len > 0);
+}

@@ -1,0 +1,276 @@
+/* The loop, its patterns and its jobs, through the public interface. */
+#include <sys/epoll.h>
+#include <timerscope.h>
+#include <unistd.h>
+
+#include "tests/support/loaded.h"
+
+static struct tms_loop *traced_loop(enum tms_clock clock)
+{
+    struct tms_loop *loop = tms_loop_new(&(struct tms_loop_options){.clock = clock, .trace = "t.tms"}, NULL);
+    ck_assert_ptr_nonnull(loop);
+    return loop;
+}
+
+static loaded finished(struct tms_loop *loop)
+{
+    ck_assert_int_eq(tms_loop_free(loop, NULL), TMS_OK);
+    return load_trace("t.tms");
+}
+
+static tms_status succeed(G_GNUC_UNUSED struct tms_task *task)
+{
+    return TMS_OK;
+}
+
+static tms_status fail_always(G_GNUC_UNUSED struct tms_task *task)
+{
+    return TMS_FAILED;
+}
+
+static tms_status free_self(struct tms_task *task)
+{
+    tms_task_cancel(task);
+    g_free(task);
+    return TMS_OK;
+}
+
+static tms_status cancel_other(struct tms_task *task)
+{
+    tms_task_cancel(task->data);
+    return TMS_OK;
+}
+
+TEST(a_failing_callback_does_not_lose_the_others)
+{
+    struct tms_loop *loop = traced_loop(TMS_CLOCK_VIRTUAL);
+    struct tms_task bad;
+    struct tms_task good;
+    tms_task_init(&bad, loop, "bad", fail_always, NULL);
+    tms_task_init(&good, loop, "good", succeed, NULL);
+    tms_task_every(&bad, TMS_SECOND, TMS_FROM_START);
+    tms_task_after(&good, TMS_SECOND);
+    tms_loop_run_for(loop, 2 * TMS_SECOND);
+    g_auto(loaded) trace = finished(loop);
+    ck_assert_str_eq(runs_of(&trace, "*"), "bad@1s good@1s bad@2s");
+    ck_assert_uint_eq(figures_for(&trace, "bad").trouble->marks[TMS_MARK_FAILED], 2);
+}
+
+TEST(a_callback_may_free_its_task_and_cancel_one_that_is_due)
+{
+    struct tms_loop *loop = traced_loop(TMS_CLOCK_VIRTUAL);
+    struct tms_task *interval = g_new(struct tms_task, 1);
+    struct tms_task first;
+    struct tms_task second;
+    tms_task_init(interval, loop, "interval", free_self, NULL);
+    tms_task_init(&first, loop, "first", cancel_other, &second);
+    tms_task_init(&second, loop, "second", succeed, NULL);
+    tms_task_every(interval, TMS_SECOND, TMS_ON_GRID);
+    tms_task_after(&first, TMS_SECOND);
+    tms_task_after(&second, TMS_SECOND);
+    tms_loop_run(loop);
+    g_auto(loaded) trace = finished(loop);
+    ck_assert_str_eq(runs_of(&trace, "*"), "interval@1s first@1s");
+}
+
+static tms_status again_at_once(struct tms_task *task)
+{
+    task->data ? tms_task_immediate(task) : tms_task_after(task, 0);
+    return TMS_OK;
+}
+
+TEST_WITH(a_task_that_restarts_itself_at_once_cannot_stop_the_virtual_clock, 2, NULL)
+{
+    struct tms_loop *loop = tms_loop_new(&(struct tms_loop_options){.runtime = TMS_RUNTIME_EXACT}, NULL);
+    struct tms_task spinner;
+    struct tms_task stopper;
+    tms_task_init(&spinner, loop, NULL, again_at_once, _i ? loop : NULL);
+    tms_task_init(&stopper, loop, NULL, cancel_other, &spinner);
+    tms_task_immediate(&spinner);
+    tms_task_after(&stopper, 100 * TMS_US);
+    tms_loop_run(loop);
+    ck_assert_uint_eq(stopper.runs, 1);
+    tms_loop_free(loop, NULL);
+}
+
+static tms_status write_byte(struct tms_task *task)
+{
+    return write(*(int *)task->data, "x", 1) == 1 ? TMS_OK : TMS_FAILED;
+}
+
+static void read_slowly(struct tms_watch *watch, uint32_t events)
+{
+    char byte;
+    ck_assert((events & EPOLLIN) && read(watch->fd, &byte, 1) == 1);
+    tms_loop_work(watch->loop, 300 * TMS_MS);
+    tms_watch_stop(watch);
+}
+
+TEST_WITH(the_same_program_with_descriptors_runs_on_both_clocks, 2, NULL)
+{
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    struct tms_loop *loop = traced_loop((enum tms_clock)_i);
+    struct tms_watch watch = {.fd = ends[0], .events = EPOLLIN, .callback = read_slowly, .name = "reader"};
+    struct tms_task writer;
+    struct tms_task victim;
+    ck_assert_int_eq(tms_watch_start(&watch, loop, NULL), TMS_OK);
+    tms_task_init(&writer, loop, "writer", write_byte, &ends[1]);
+    tms_task_init(&victim, loop, "victim", succeed, NULL);
+    tms_task_after(&writer, 10 * TMS_MS);
+    tms_task_after(&victim, 150 * TMS_MS);
+    tms_loop_run(loop);
+    g_auto(loaded) trace = finished(loop);
+    struct tms_figures figures = figures_for(&trace, "victim");
+    ck_assert(figures.max_ns >= 158 * TMS_MS && figures.cause == TMS_CAUSE_BUSY);
+    ck_assert_str_eq(figures.culprit, "reader");
+    ck_assert_int_eq(figures.observed >> TMS_CAUSE_RUNQUEUE & 1, _i == TMS_CLOCK_VIRTUAL);
+    ck_assert_str_eq(event_of(&trace, TMS_EVENT_STALL, 0)->text, "reader");
+}
+
+TEST(a_throttle_collapses_or_drops_the_calls_inside_its_gap)
+{
+    struct tms_loop *loop = traced_loop(TMS_CLOCK_VIRTUAL);
+    struct tms_throttle trailing;
+    struct tms_throttle dropping;
+    tms_throttle_init(&trailing, loop, "t", TMS_SECOND, succeed, NULL);
+    tms_throttle_init(&dropping, loop, "d", TMS_SECOND, succeed, NULL);
+    dropping.trailing = false;
+    for (int i = 0; i < 6; i++) {
+        tms_throttle_call(&trailing);
+        tms_throttle_call(&dropping);
+        tms_loop_run_for(loop, 300 * TMS_MS);
+    }
+    tms_loop_run(loop);
+    g_auto(loaded) trace = finished(loop);
+    ck_assert_str_eq(runs_of(&trace, "*"), "t@0 d@0 t@1s d@1.2s t@2s");
+}
+
+TEST(a_debounce_waits_for_quiet_but_no_longer_than_its_limit)
+{
+    struct tms_loop *loop = traced_loop(TMS_CLOCK_VIRTUAL);
+    struct tms_debounce patient;
+    struct tms_debounce limited;
+    tms_debounce_init(&patient, loop, "p", 500 * TMS_MS, succeed, NULL);
+    tms_debounce_init(&limited, loop, "l", 500 * TMS_MS, succeed, NULL);
+    limited.max_wait = TMS_SECOND;
+    for (int i = 0; i < 6; i++) {
+        tms_debounce_call(&patient);
+        tms_debounce_call(&limited);
+        tms_loop_run_for(loop, 300 * TMS_MS);
+    }
+    tms_loop_run(loop);
+    g_auto(loaded) trace = finished(loop);
+    ck_assert_str_eq(runs_of(&trace, "*"), "l@1s p@2s l@2s");
+}
+
+static void count_giving_up(struct tms_backoff *backoff)
+{
+    ++*(int *)backoff->task.data;
+}
+
+TEST(a_backoff_doubles_up_to_its_cap_and_then_gives_up)
+{
+    struct tms_loop *loop = traced_loop(TMS_CLOCK_VIRTUAL);
+    struct tms_backoff backoff;
+    int gave_up = 0;
+    tms_backoff_init(&backoff, loop, "b", &(struct tms_backoff_policy){TMS_SECOND, 5 * TMS_SECOND, 5}, fail_always, &gave_up);
+    backoff.gave_up = count_giving_up;
+    tms_backoff_start(&backoff);
+    tms_loop_run(loop);
+    g_auto(loaded) trace = finished(loop);
+    ck_assert_str_eq(runs_of(&trace, "*"), "b@0 b@1s b@3s b@7s b@12s b@17s");
+    ck_assert(gave_up == 1 && figures_for(&trace, "b").trouble->marks[TMS_MARK_GAVE_UP] == 1);
+}
+
+static tms_status fail_and_cancel(struct tms_task *task)
+{
+    tms_task_cancel(task);
+    return TMS_FAILED;
+}
+
+TEST(a_backoff_that_is_cancelled_in_an_attempt_stops)
+{
+    struct tms_loop *loop = tms_loop_new(NULL, NULL);
+    struct tms_backoff backoff;
+    tms_backoff_init(&backoff, loop, NULL, &(struct tms_backoff_policy){TMS_SECOND, 0, 5}, fail_and_cancel, NULL);
+    tms_backoff_start(&backoff);
+    tms_loop_run(loop);
+    ck_assert_uint_eq(backoff.task.runs, 1);
+    tms_loop_free(loop, NULL);
+}
+
+static tms_status follow_pattern(struct tms_task *task)
+{
+    return "+--+---+"[task->runs - 1] == '+' ? TMS_OK : TMS_FAILED;
+}
+
+static void log_health(struct tms_health *health)
+{
+    g_string_append_printf(health->task.data, "%d:%s ", (int)health->task.runs, health->healthy ? "well" : "ill");
+}
+
+TEST(health_turns_only_after_failures_in_a_row)
+{
+    struct tms_loop *loop = tms_loop_new(NULL, NULL);
+    g_autoptr(GString) log = g_string_new(NULL);
+    struct tms_health health;
+    tms_health_init(&health, loop, NULL, 3, follow_pattern, log);
+    health.changed = log_health;
+    tms_task_every(&health.task, TMS_SECOND, TMS_FROM_START);
+    tms_loop_run_for(loop, 8 * TMS_SECOND);
+    ck_assert_str_eq(log->str, "7:ill 8:well ");
+    tms_loop_free(loop, NULL);
+}
+
+static void log_entry(void *log, const struct tms_registry_entry *entry)
+{
+    g_string_append_printf(log, "%s/%s %d %d; ", entry->name, entry->group, (int)entry->runs, (int)(entry->uptime / TMS_SECOND));
+}
+
+TEST(a_registry_replaces_by_name_lists_and_clears_by_group)
+{
+    static const char *const entries[][2] = {{"a", "x"}, {"b", "y"}, {"a", "x"}};
+    struct tms_loop *loop = tms_loop_new(NULL, NULL);
+    struct tms_registry *registry = tms_registry_new();
+    struct tms_task tasks[3];
+    for (int i = 0; i < 3; i++) {
+        tms_task_init(&tasks[i], loop, NULL, succeed, NULL);
+        tms_task_every(&tasks[i], TMS_SECOND, TMS_FROM_START);
+        ck_assert_ptr_eq(tms_registry_add(registry, &tasks[i], entries[i][0], entries[i][1]), i == 2 ? &tasks[0] : NULL);
+        tms_loop_run_for(loop, 2 * TMS_SECOND);
+    }
+    g_autoptr(GString) log = g_string_new(NULL);
+    tms_registry_list(registry, log_entry, log);
+    ck_assert_str_eq(log->str, "b/y 4 4; a/x 2 2; ");
+    ck_assert_uint_eq(tms_registry_clear(registry, "x", NULL), 1);
+    ck_assert(!tms_task_is_pending(&tasks[0]) && tms_task_is_pending(&tasks[1]) && !tms_task_is_pending(&tasks[2]));
+    ck_assert(tms_registry_stop(registry, tms_registry_find(registry, "b")) && !tms_registry_find(registry, "b"));
+    tms_registry_free(registry);
+    tms_loop_free(loop, NULL);
+}
+
+TEST(a_failed_reschedule_keeps_the_old_schedule)
+{
+    struct tms_loop *loop = traced_loop(TMS_CLOCK_VIRTUAL);
+    struct tms_cron *minutely = tms_cron_new("* * * * *", TMS_DIALECT_NODE, NULL);
+    struct tms_cron *hourly = tms_cron_new("@hourly", TMS_DIALECT_NODE, NULL);
+    struct tms_job job;
+    struct tms_error error;
+    tms_job_init(&job, loop, "j", succeed, NULL);
+    ck_assert_int_eq(tms_job_schedule(&job, &(struct tms_schedule){.cron = minutely}, &error), TMS_OK);
+    ck_assert_int_eq(tms_job_schedule(&job, &(struct tms_schedule){.at = tms_loop_wall(loop) - 1}, &error), TMS_INVALID);
+    assert_contains(error.message, "no run left");
+    tms_job_cancel_next(&job);
+    ck_assert_int_eq(tms_job_next(&job) - tms_loop_wall(loop), 2 * TMS_MINUTE);
+    tms_loop_run_for(loop, 3 * TMS_MINUTE);
+    ck_assert_int_eq(tms_job_schedule(&job, &(struct tms_schedule){.cron = hourly}, &error), TMS_OK);
+    tms_loop_run_for(loop, TMS_HOUR);
+    tms_task_cancel(&job.task);
+    tms_loop_run_for(loop, TMS_DAY);
+    g_auto(loaded) trace = finished(loop);
+    ck_assert_str_eq(runs_of(&trace, "*"), "j@2m j@3m j@1h");
+    ck_assert_str_eq(event_of(&trace, TMS_EVENT_MISSED, 0)->text, "cancelled");
+    tms_cron_free(minutely);
+    tms_cron_free(hourly);
+}

@@ -1,0 +1,219 @@
+/* The view model on the plain-text painter, and the index under it. */
+#include "tests/support/loaded.h"
+#include "tests/support/run.h"
+#include "tracer/format/writer.h"
+#include "ui/view/canvas.h"
+#include "ui/view/view.h"
+
+static const struct tms_surface terminal = {80, 24, 2, 4, false};
+static const struct tms_surface ascii = {80, 24, 1, 1, false};
+static const struct tms_surface window = {142, 32, 9, 22, true};
+
+typedef struct tms_view tms_view;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tms_view, tms_view_free)
+
+static struct tms_view *view_of(const char *example)
+{
+    succeed("timerscope sim " SOURCE("examples") "/%s.ini -o t.tms", example);
+    return tms_view_new(tms_store_open("t.tms", TMS_STORE_BINS, NULL));
+}
+
+static char *screen_after(struct tms_view *view, struct tms_surface surface, const char *keys)
+{
+    tms_view_type(view, surface, keys);
+    return tms_canvas_text(tms_view_frame(view, surface, 0));
+}
+
+static const struct {
+    const char *name, *example, *keys;
+    const struct tms_surface *surface;
+} scenes[] = {
+    {"overview", "outage", "", &terminal},
+    {"sorted-and-filtered", "three-pods", "o/once<Enter>", &terminal},
+    {"timeline", "outage", "2", &terminal},
+    {"worst-explained", "blocked-loop", "!<Enter>", &terminal},
+    {"suspend", "suspend", "2", &ascii},
+    {"charts", "drift", "3", &terminal},
+    {"charts-ascii", "blocked-loop", "3nww", &ascii},
+    {"distribution", "blocked-loop", "4", &terminal},
+    {"engine", "list-order", "5.....", &terminal},
+    {"help", "drift", "?", &terminal},
+};
+
+/* After a change that is meant, look at the new scenes and keep them: TMS_GOLDEN=write test-view golden */
+TEST_EACH(scripted_keys_give_the_golden_scenes, scenes)
+{
+    g_autoptr(tms_view) view = view_of(scenes[_i].example);
+    g_autofree char *screen = screen_after(view, *scenes[_i].surface, scenes[_i].keys);
+    g_autofree char *path = g_strdup_printf(SOURCE("tests/golden/%s.txt"), scenes[_i].name);
+    if (g_strcmp0(g_getenv("TMS_GOLDEN"), "write") == 0)
+        write_file(path, screen);
+    write_file("screen.txt", screen);
+    succeed("diff %s screen.txt", path);
+    ck_assert(scenes[_i].surface != &ascii || g_str_is_ascii(screen));
+}
+
+TEST(playing_moves_the_clock_at_its_speed_and_skips_idle_gaps)
+{
+    g_autoptr(tms_view) view = view_of("overflow");
+    tms_view_type(view, terminal, " ");
+    ck_assert_int_gt(tms_view_timeout_ms(view), 0);
+    int frames = 0;
+    while (tms_view_timeout_ms(view) > 0 && frames < 1000)
+        tms_view_frame(view, terminal, ++frames * (100 * TMS_MS));
+    /* Thirty days hold two firings. */
+    ck_assert(frames > 3 && frames < 12);
+    g_autoptr(tms_view) busy = view_of("blocked-loop");
+    tms_view_type(busy, terminal, "] ");
+    for (frames = 0; tms_view_timeout_ms(busy) > 0 && frames < 1000;)
+        tms_view_frame(busy, terminal, ++frames * (100 * TMS_MS));
+    ck_assert_int_eq(frames, 51);
+}
+
+static bool shows(const struct tms_scene *scene, const char *text)
+{
+    for (guint i = 0; i < scene->marks->len; i++) {
+        const char *shown = g_array_index(scene->marks, struct tms_mark_on_scene, i).text;
+        if (shown && strstr(shown, text))
+            return true;
+    }
+    return false;
+}
+
+TEST(the_wheel_zooms_at_the_pointer_and_hovering_explains)
+{
+    g_autoptr(tms_view) view = view_of("blocked-loop");
+    tms_view_type(view, window, "2");
+    /* The heartbeat's bar from 2.01 s to 2.365 s, in the first lane. */
+    const int x = 14 * 9 + 127 * 9 * 22 / 100;
+    const int y = 7 * 22;
+    for (int turn = 0; turn < 12; turn++) {
+        tms_view_pointer(view, turn ? TMS_WHEEL_IN : TMS_POINTER_MOVE, x, y);
+        ck_assert_msg(shows(tms_view_frame(view, window, 0), "354.8 ms late at +2.365 s, busy"), "after %d turns", turn);
+    }
+    ck_assert(shows(tms_view_frame(view, window, 0), "859 ms wide"));
+    tms_view_pointer(view, TMS_POINTER_PRESS, x, y);
+    tms_view_pointer(view, TMS_POINTER_RELEASE, x, y);
+    ck_assert(shows(tms_view_frame(view, window, 0), "heartbeat at +2.365 s"));
+    tms_view_pointer(view, TMS_POINTER_PRESS, 1200, y);
+    tms_view_pointer(view, TMS_POINTER_RELEASE, 200, y);
+    ck_assert(shows(tms_view_frame(view, window, 0), "3.0 s"));
+}
+
+static const char *const traces[] = {
+    "[timer 定時任務\x1b[2Jé́]\nevery=1\ntimes=500\nwork=0..3\n[timer b]\nafter=1\n",
+    "[run]\nfor=200 years\n[timer t]\nevery=1y\n[suspend s]\nat=3y\nfor=50y\n[step s]\nat=1y\nby=-20y\n[timer j]\ncron=@monthly\n",
+    "[timer never]\nafter=1\nref=no\n",
+};
+
+TEST_EACH(any_keys_at_any_size_stay_on_the_surface, traces)
+{
+    g_autoptr(GRand) random = test_random();
+    g_auto(loaded) trace = simulate(traces[_i]);
+    g_autoptr(tms_view) view = tms_view_new(tms_store_open("sim.tms", 200, NULL));
+    static const char keys[] = "1234523wwwwwwssadnN,.!f\n [] o/?\033jk";
+    for (int frame = 1; frame < 2500; frame++) {
+        struct tms_surface surface = frame % 3 == 0 ? window : frame % 3 == 1 ? terminal : ascii;
+        surface.columns = g_rand_int_range(random, 0, 130);
+        surface.rows = g_rand_int_range(random, 0, 45);
+        tms_view_key(view, (gunichar)keys[g_rand_int_range(random, 0, sizeof keys - 1)]);
+        tms_view_pointer(view, (enum tms_pointer)g_rand_int_range(random, 0, 6), g_rand_int_range(random, -9, 300), g_rand_int_range(random, -9, 200));
+        const struct tms_scene *scene = tms_view_frame(view, surface, frame * TMS_SECOND);
+        for (guint i = 0; i < scene->marks->len; i++) {
+            const struct tms_mark_on_scene *mark = &g_array_index(scene->marks, struct tms_mark_on_scene, i);
+            assert_quietly(mark->rect.x >= 0 && mark->rect.x + mark->rect.width <= surface.columns * surface.dots_x && (!mark->text || !strchr(mark->text, '\033')),
+                           "frame %d", frame);
+        }
+        if (!surface.has_pixels)
+            g_free(tms_canvas_text(scene));
+    }
+}
+
+enum { FIRINGS = 120000, SERIES = 3, COLUMNS = 97 };
+
+/* Ordinary lateness is under a millisecond, and there is one spike of a second. */
+static void write_noise(GRand *random, int spike)
+{
+    struct tms_writer *writer = tms_writer_new("t.tms", NULL);
+    tms_writer_start(writer, &(struct tms_info){0}, NULL);
+    for (int i = 0; i < SERIES; i++)
+        tms_writer_add_series(writer, &(struct tms_series){.name = &"abc"[i]});
+    tms_span now = 0;
+    for (int i = 0; i < FIRINGS; i++) {
+        now += g_rand_int_range(random, 0, 3) ? g_rand_int_range(random, 0, 5 * TMS_MS) : 0;
+        struct tms_firing firing = {.series = i == spike ? 0 : (uint32_t)g_rand_int_range(random, 0, SERIES),
+                                    .has = TMS_HAS_DRIFT,
+                                    .fired_ns = now,
+                                    .drift_ns = g_rand_int_range(random, -99999, 99999)};
+        tms_firing_blame(&firing, TMS_CAUSE_IRQ, i == spike ? TMS_SECOND : g_rand_int_range(random, -TMS_MS, TMS_MS));
+        tms_writer_add_firing(writer, &firing);
+    }
+    tms_writer_finish(writer, now, NULL);
+    tms_writer_free(writer);
+}
+
+static void check_columns(const loaded *trace, const struct tms_grid *grid, uint32_t series, const struct tms_bin *columns)
+{
+    struct tms_bin expected[COLUMNS] = {0};
+    for (guint i = 0; i < trace->firings->len; i++) {
+        const struct tms_firing *firing = &g_array_index(trace->firings, struct tms_firing, i);
+        if (firing->series != series || firing->fired_ns < grid->from_ns || firing->fired_ns >= tms_grid_end(grid))
+            continue;
+        struct tms_bin *bin = &expected[(firing->fired_ns - grid->from_ns) / grid->step_ns];
+        bin->min_ns = bin->count ? MIN(bin->min_ns, firing->late_ns) : firing->late_ns;
+        bin->max_ns = bin->count ? MAX(bin->max_ns, firing->late_ns) : firing->late_ns;
+        bin->max_drift_ns = bin->count++ ? MAX(bin->max_drift_ns, firing->drift_ns) : firing->drift_ns;
+    }
+    for (int i = 0; i < COLUMNS; i++)
+        assert_quietly(columns[i].count == expected[i].count && columns[i].min_ns == expected[i].min_ns && columns[i].max_ns == expected[i].max_ns &&
+                           columns[i].max_drift_ns == expected[i].max_drift_ns, "column %d", i);
+}
+
+static const size_t budgets[] = {50, 5000, TMS_STORE_BINS};
+
+TEST_EACH(columns_agree_with_a_scan_and_a_lone_spike_shows_at_every_zoom, budgets)
+{
+    g_autoptr(GRand) random = test_random();
+    const int spike = g_rand_int_range(random, 0, FIRINGS);
+    write_noise(random, spike);
+    g_auto(loaded) trace = load_trace("t.tms");
+    struct tms_store *store = tms_store_open("t.tms", budgets[_i], NULL);
+    tms_store_work(store, TMS_NEVER);
+    const tms_span spike_ns = firing_at(&trace, (size_t)spike)->fired_ns;
+    for (tms_span span = trace.trace->duration_ns; span > 100; span = span * 3 / 5) {
+        struct tms_grid grid = tms_store_grid(store, MAX(spike_ns - (tms_span)g_rand_double_range(random, 0, (double)span), 0), span, COLUMNS);
+        struct tms_bin columns[COLUMNS + 1];
+        tms_store_focus(store, &grid, (const uint32_t[]){0, 2}, 2);
+        /* It shows even before the columns are exact. */
+        tms_store_columns(store, tms_lane_of(0, false), &grid, columns);
+        ck_assert_int_eq(columns[(spike_ns - grid.from_ns) / grid.step_ns].max_ns, TMS_SECOND);
+        tms_store_work(store, TMS_NEVER);
+        for (uint32_t series = 0; series < SERIES; series += 2) {
+            tms_store_columns(store, tms_lane_of(series, false), &grid, columns);
+            check_columns(&trace, &grid, series, columns);
+        }
+    }
+    tms_store_free(store);
+}
+
+TEST_EACH(stepping_visits_each_firing_in_both_directions, budgets)
+{
+    g_autoptr(GRand) random = test_random();
+    write_noise(random, 70000);
+    g_auto(loaded) trace = load_trace("t.tms");
+    struct tms_store *store = tms_store_open("t.tms", budgets[_i], NULL);
+    tms_store_work(store, _i ? TMS_NEVER : 0);
+    struct tms_found at = {.number = UINT64_MAX};
+    ck_assert(tms_store_find(store, 0, &at, 1, TMS_LATE_NS + 1, &at) && at.number == 70001);
+    for (int direction = 1; direction >= -1; direction -= 2) {
+        for (int steps = 0; steps < 40; steps++) {
+            uint64_t next = at.number;
+            do
+                next += (uint64_t)direction;
+            while (firing_at(&trace, next - 1)->series != 0);
+            ck_assert(tms_store_find(store, 0, &at, direction, INT64_MIN, &at));
+            ck_assert_uint_eq(at.number, next);
+        }
+    }
+    tms_store_free(store);
+}
