@@ -64,6 +64,7 @@ struct tms_engine *tms_engine_new(enum tms_runtime runtime)
         free(engine);
         return NULL;
     }
+    tms_queue_init(&engine->queue);
     engine->exact = runtime == TMS_RUNTIME_EXACT;
     return engine;
 }
@@ -108,8 +109,9 @@ __attribute__((noinline)) static tms_status enlist_slowly(struct tms_engine *eng
         return TMS_REFUSED;
     if (!list->ticket) {
         struct tms_entry entry = {earliest_run(engine, timer->due), engine->sequence + 1, index};
-        if (!tms_queue_push(&engine->queue, engine->table.lists, entry))
+        if (!tms_queue_reserve(&engine->queue, engine->table.lists))
             return TMS_REFUSED;
+        tms_queue_push(&engine->queue, entry);
         list->ticket = entry.ticket;
     }
     append(engine, timer, index, state);
@@ -184,6 +186,13 @@ void tms_engine_enroll(struct tms_engine *engine, struct tms_timer *timer, tms_s
     timer->state |= HAS_DELAY;
 }
 
+__attribute__((noinline)) static tms_status refresh_slowly(struct tms_engine *engine, struct tms_timer *timer)
+{
+    if (timer->state & PENDING)
+        unlist(engine, timer);
+    return enlist(engine, timer, timer->delay, timer->state);
+}
+
 tms_status tms_engine_refresh(struct tms_engine *engine, struct tms_timer *timer, tms_mono now)
 {
     uint32_t state = timer->state;
@@ -197,12 +206,10 @@ tms_status tms_engine_refresh(struct tms_engine *engine, struct tms_timer *timer
         timer->sequence = ++engine->sequence;
         return TMS_OK;
     }
-    if (state & PENDING)
-        unlist(engine, timer);
-    return enlist(engine, timer, timer->delay, timer->state);
+    return refresh_slowly(engine, timer);
 }
 
-void tms_engine_cancel(struct tms_engine *engine, struct tms_timer *timer)
+__attribute__((noinline)) static void cancel_slowly(struct tms_engine *engine, struct tms_timer *timer)
 {
     uint32_t state = timer->state;
     uint32_t index = list_index(timer);
@@ -212,8 +219,25 @@ void tms_engine_cancel(struct tms_engine *engine, struct tms_timer *timer)
     /* Node drops a list with its last timer only if that one is referenced. Otherwise the list keeps its
      * place in the queue for later timers of that duration, which shows in the order of ties. */
     struct tms_list *list = &engine->table.lists[index];
-    if (TMS_UNLIKELY(!list->count) && !(state & UNREFERENCED))
+    if (TMS_UNLIKELY(!list->count) && !(state & UNREFERENCED) && list->ticket) {
         list->ticket = 0;
+        engine->queue.stale++;
+        tms_table_release(&engine->table, index);
+    }
+}
+
+/* The fewer instructions this takes, the more calls the processor can have waiting for memory at once. */
+void tms_engine_cancel(struct tms_engine *engine, struct tms_timer *timer)
+{
+    uint32_t state = timer->state;
+    struct tms_list *list = &engine->table.lists[state >> LIST_SHIFT];
+    if (TMS_UNLIKELY(state >> LIST_SHIFT == TMS_IMMEDIATES || list->count == 1 || engine->running == timer)) {
+        cancel_slowly(engine, timer);
+        return;
+    }
+    tms_list_remove(list, timer);
+    engine->referenced -= !(state & UNREFERENCED);
+    timer->state = state & SETTINGS;
 }
 
 void tms_engine_set_ref(struct tms_engine *engine, struct tms_timer *timer, bool referenced)
@@ -237,41 +261,62 @@ static inline struct tms_timer *take(struct tms_engine *engine, struct tms_list 
     return timer;
 }
 
-/* Returns the list at the top of the queue, or NULL if there is none. */
-static inline struct tms_list *top_list(struct tms_engine *engine)
+/* Returns the first entry of the queue that is not stale, or NULL. */
+static inline const struct tms_entry *top_entry(struct tms_engine *engine)
 {
-    for (; engine->queue.count; tms_queue_pop(&engine->queue)) {
-        const struct tms_entry *top = &engine->queue.entries[0];
-        if (TMS_LIKELY(engine->table.lists[top->list].ticket == top->ticket))
-            return &engine->table.lists[top->list];
+    const struct tms_entry *top;
+    while ((top = tms_queue_top(&engine->queue, engine->table.lists)) && TMS_UNLIKELY(engine->table.lists[top->list].ticket != top->ticket)) {
+        tms_queue_pop(&engine->queue);
+        engine->queue.stale--;
     }
-    return NULL;
+    return top;
 }
 
 /* Moves the top list to where its first timer puts it, or out of the queue if it has none. */
-static inline void requeue(struct tms_engine *engine, struct tms_list *list, const struct tms_timer *first)
+static inline void requeue(struct tms_engine *engine, uint32_t index, const struct tms_timer *first)
 {
+    struct tms_list *list = &engine->table.lists[index];
     list->ticket = !first ? 0 : engine->exact ? first->sequence : ++engine->sequence;
-    if (first)
-        tms_queue_postpone(&engine->queue, earliest_run(engine, first->due), list->ticket);
-    else
+    if (first) {
+        tms_queue_postpone(&engine->queue, (struct tms_entry){earliest_run(engine, first->due), list->ticket, index});
+    } else {
         tms_queue_pop(&engine->queue);
+        tms_table_release(&engine->table, index);
+    }
+}
+
+/* The two runtimes differ here. Node stays with a list for as long as its first timer is due. Exact takes a
+ * timer only if the list was queued for that very one. */
+static inline bool is_next(const struct tms_engine *engine, const struct tms_list *list, const struct tms_timer *first, tms_mono now)
+{
+    return engine->exact ? first->sequence == list->ticket : first->due <= now || earliest_run(engine, first->due) <= now;
+}
+
+__attribute__((noinline)) static struct tms_timer *find_due(struct tms_engine *engine, tms_mono now)
+{
+    for (const struct tms_entry *top; (top = top_entry(engine)) && top->due <= now;) {
+        struct tms_list *list = &engine->table.lists[top->list];
+        struct tms_timer *first = tms_list_first(list);
+        if (first && is_next(engine, list, first, now))
+            return take(engine, list, first);
+        requeue(engine, top->list, first);
+    }
+    engine->running = NULL;
+    return NULL;
 }
 
 struct tms_timer *tms_engine_take_due(struct tms_engine *engine, tms_mono now)
 {
-    if (TMS_UNLIKELY(now == TMS_NEVER))
-        now--;
-    for (struct tms_list *list; (list = top_list(engine)) && engine->queue.entries[0].due <= now;) {
-        /* The two runtimes differ here. Node stays with a list for as long as its first timer is due; exact
-         * takes a timer only if the list was queued for that very one. */
-        struct tms_timer *first = tms_list_first(list);
-        if (first && (engine->exact ? first->sequence == list->ticket : earliest_run(engine, first->due) <= now))
+    /* Mostly the list that gave the last timer gives the next. */
+    const struct tms_entry *top = engine->queue.top;
+    now -= now == TMS_NEVER;
+    if (top && !engine->exact) {
+        struct tms_list *list = &engine->table.lists[top->list];
+        struct tms_timer *first = list->count && list->ticket == top->ticket ? tms_list_first(list) : NULL;
+        if (first && first->due <= now && top->due <= now)
             return take(engine, list, first);
-        requeue(engine, list, first);
     }
-    engine->running = NULL;
-    return NULL;
+    return find_due(engine, now);
 }
 
 /* Returns a duration whose list a timer that was due from an earlier moment can join without breaking the
@@ -282,9 +327,9 @@ static tms_span ordered_duration(struct tms_engine *engine, const struct tms_tim
     struct tms_list *list = &engine->table.lists[index];
     const struct tms_timer *last = index ? tms_list_last(list) : NULL;
     /* An empty list may still be queued, and only the top's place in the queue is known. */
-    const struct tms_entry *top = engine->queue.entries;
+    const struct tms_entry *top = list->ticket ? top_entry(engine) : NULL;
     bool in_order = last ? last->due <= timer->due
-                         : !list->ticket || (top->ticket == list->ticket && top->due <= timer->due);
+                         : !top || (top->ticket == list->ticket && top->due <= timer->due);
     return in_order ? timer->delay : timer->due - now;
 }
 
@@ -338,17 +383,17 @@ struct tms_timer *tms_engine_take_immediate(struct tms_engine *engine)
 
 tms_mono tms_engine_next_due(struct tms_engine *engine, tms_mono now)
 {
-    struct tms_list *list;
-    while ((list = top_list(engine)) && engine->exact) {
-        const struct tms_timer *first = tms_list_first(list);
-        if (first && first->sequence == list->ticket)
+    const struct tms_entry *top;
+    while ((top = top_entry(engine)) && engine->exact) {
+        const struct tms_timer *first = tms_list_first(&engine->table.lists[top->list]);
+        if (first && first->sequence == top->ticket)
             break;
-        requeue(engine, list, first);
+        requeue(engine, top->list, first);
     }
-    if (!list || engine->queue.entries[0].due == TMS_NEVER)
+    if (!top || top->due == TMS_NEVER)
         return TMS_NEVER;
     tms_mono latest = earliest_run(engine, tms_time_add(now, TMS_WAIT_MAX));
-    return engine->queue.entries[0].due < latest ? engine->queue.entries[0].due : latest;
+    return top->due < latest ? top->due : latest;
 }
 
 size_t tms_engine_referenced(const struct tms_engine *engine)
@@ -363,27 +408,30 @@ size_t tms_engine_referenced_immediates(const struct tms_engine *engine)
 
 size_t tms_engine_memory(const struct tms_engine *engine)
 {
-    return sizeof *engine + tms_table_memory(&engine->table) + engine->queue.capacity * sizeof(struct tms_entry);
+    return sizeof *engine + tms_table_memory(&engine->table) + tms_queue_memory(&engine->queue);
 }
 
-typedef void visitor(void *data, struct tms_timer *timer, tms_span list, tms_mono list_due);
+struct visit {
+    const struct tms_list *lists;
+    void (*call)(void *data, struct tms_timer *timer, tms_span list, tms_mono list_due);
+    void *data;
+};
 
-static void visit_list(const struct tms_list *list, tms_mono due, visitor *visit, void *data)
+static void visit_list(void *data, const struct tms_entry *entry)
 {
-    for (uint32_t at = list->head; at != list->tail; at++) {
-        if (list->slots[at & list->mask])
-            visit(data, list->slots[at & list->mask], list->duration, due);
+    const struct visit *visit = data;
+    const struct tms_list *list = &visit->lists[entry->list];
+    for (uint32_t at = list->head; list->ticket == entry->ticket && at < list->tail; at++) {
+        if (list->slots[at])
+            visit->call(visit->data, list->slots[at], list->duration, entry->due);
     }
 }
 
-void tms_engine_visit(const struct tms_engine *engine, visitor *visit, void *data)
+void tms_engine_visit(const struct tms_engine *engine, void (*visit)(void *data, struct tms_timer *timer, tms_span list, tms_mono list_due), void *data)
 {
-    for (size_t at = 0; at < engine->queue.count; at++) {
-        const struct tms_entry *entry = &engine->queue.entries[at];
-        if (engine->table.lists[entry->list].ticket == entry->ticket)
-            visit_list(&engine->table.lists[entry->list], entry->due, visit, data);
-    }
-    visit_list(&engine->table.lists[TMS_IMMEDIATES], TMS_NEVER, visit, data);
+    struct visit each = {engine->table.lists, visit, data};
+    tms_queue_visit(&engine->queue, visit_list, &each);
+    visit_list(&each, &(struct tms_entry){TMS_NEVER, 0, TMS_IMMEDIATES});
 }
 
 void tms_timer_set_overflow(struct tms_timer *timer, enum tms_overflow overflow)

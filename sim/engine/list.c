@@ -1,19 +1,15 @@
 #include "sim/engine/list.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { FIRST_ALLOCATION = 16 };
 
 _Static_assert(sizeof(struct tms_list) <= 64, "a list fits a cache line");
 
-void tms_list_init(struct tms_list *list, tms_span duration)
-{
-    *list = (struct tms_list){.duration = duration, .slots = list->own_slots, .mask = TMS_LIST_OWN_SLOTS - 1};
-}
-
 void tms_list_fini(struct tms_list *list)
 {
-    if (list->mask >= TMS_LIST_OWN_SLOTS)
+    if (!tms_list_is_short(list))
         free(list->slots);
     tms_list_init(list, 0);
 }
@@ -22,40 +18,39 @@ void tms_list_fini(struct tms_list *list)
 static void squeeze(struct tms_list *list)
 {
     struct tms_timer **slots = list->slots;
-    const uint32_t mask = list->mask;
-    const uint32_t head = list->head;
-    uint32_t kept = head;
-    for (uint32_t at = head, tail = list->tail; at != tail; at++) {
-        struct tms_timer *timer = slots[at & mask];
-        slots[kept & mask] = timer;
+    uint32_t kept = 0;
+    for (uint32_t at = list->head, tail = list->tail; at < tail; at++) {
+        struct tms_timer *timer = slots[at];
+        slots[kept] = timer;
         kept += timer != NULL;
     }
-    for (uint32_t at = head; at != kept; at++)
-        slots[at & mask]->slot = at;
+    for (uint32_t at = 0; at < kept; at++) {
+        __builtin_prefetch(&slots[at + 2 * TMS_LIST_LOOKAHEAD < kept ? at + 2 * TMS_LIST_LOOKAHEAD : at]->slot, 1);
+        slots[at]->slot = at;
+    }
+    list->head = 0;
     list->tail = kept;
 }
 
 static bool grow(struct tms_list *list)
 {
-    size_t capacity = list->mask < TMS_LIST_OWN_SLOTS ? FIRST_ALLOCATION : 2 * ((size_t)list->mask + 1);
-    struct tms_timer **slots = capacity <= UINT32_MAX ? calloc(capacity, sizeof(struct tms_timer *)) : NULL;
+    bool is_short = tms_list_is_short(list);
+    size_t capacity = is_short ? FIRST_ALLOCATION : (size_t)list->count * 2;
+    struct tms_timer **slots = capacity < UINT32_MAX / 2 ? realloc(is_short ? NULL : list->slots, capacity * sizeof(struct tms_timer *)) : NULL;
     if (!slots)
         return false;
-    for (uint32_t at = list->head; at != list->tail; at++)
-        slots[at & (capacity - 1)] = list->slots[at & list->mask];
-    if (list->mask >= TMS_LIST_OWN_SLOTS)
-        free(list->slots);
+    if (is_short)
+        memcpy(slots, list->own_slots, sizeof list->own_slots);
     list->slots = slots;
-    list->mask = (uint32_t)(capacity - 1);
+    list->capacity = (uint32_t)capacity;
     return true;
 }
 
+/* A squeeze has to free a good share of the slots to pay for itself. A list has at most two for each timer
+ * that it has held at once. */
 bool tms_list_make_room(struct tms_list *list)
 {
-    tms_list_first(list);
-    if (!tms_list_is_full(list))
-        return true;
-    if (list->count > list->mask / 2 + 1)
+    if (list->count > (tms_list_is_short(list) ? TMS_LIST_OWN_SLOTS - 1 : (size_t)list->capacity * 5 / 8))
         return grow(list);
     squeeze(list);
     return true;

@@ -2,83 +2,215 @@
 
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 32, ARITY = 4 };
+enum { FIRST_CAPACITY = 16, FIRST_SPILL = 32, SORTED_AT_ONCE = 12, RUN_WANTED = TMS_RUN_MAX - SORTED_AT_ONCE, KEPT_CAPACITY = 256 };
 
-static inline bool is_before(const struct tms_entry *a, const struct tms_entry *b)
+void tms_queue_init(struct tms_queue *queue)
 {
-    /* Dues are never negative, so this is one comparison of 128 bits, with no branch. */
-    return (uint64_t)a->due < (uint64_t)b->due + (a->ticket < b->ticket);
+    *queue = (struct tms_queue){.horizon = TMS_NEVER, .spill_at = FIRST_SPILL};
 }
 
-static inline void rise(struct tms_entry *entries, size_t at, struct tms_entry entry)
+static struct tms_entries *bucket_at(struct tms_far *far, size_t index)
 {
-    while (at > 0 && is_before(&entry, &entries[(at - 1) / ARITY])) {
-        entries[at] = entries[(at - 1) / ARITY];
-        at = (at - 1) / ARITY;
-    }
-    entries[at] = entry;
+    return &far->buckets[index / TMS_DIGITS][index % TMS_DIGITS];
 }
 
-/* Replaces the top. The hole goes all the way down before `entry` rises, as it mostly belongs there. */
-static inline void replace_top(struct tms_queue *queue, struct tms_entry entry)
+static size_t bucket_count(const struct tms_queue *queue)
 {
-    struct tms_entry *entries = queue->entries;
-    size_t hole = 0;
-    for (size_t child = 1; child < queue->count; child = ARITY * hole + 1) {
-        size_t first = child;
-        if (child + ARITY <= queue->count) {
-            size_t left = child + is_before(&entries[child + 1], &entries[child]);
-            size_t right = child + 2 + is_before(&entries[child + 3], &entries[child + 2]);
-            first = left + (right - left) * is_before(&entries[right], &entries[left]);
-        } else {
-            while (++child < queue->count)
-                first += (child - first) * is_before(&entries[child], &entries[first]);
-        }
-        entries[hole] = entries[first];
-        hole = first;
-    }
-    rise(entries, hole, entry);
-}
-
-static bool make_room(struct tms_queue *queue, const struct tms_list *lists)
-{
-    size_t kept = 0;
-    for (size_t at = 0; at < queue->count; at++) {
-        if (lists[queue->entries[at].list].ticket == queue->entries[at].ticket)
-            rise(queue->entries, kept++, queue->entries[at]);
-    }
-    queue->count = kept;
-    if (kept < queue->capacity / 2)
-        return true;
-    size_t capacity = queue->capacity ? 2 * queue->capacity : FIRST_CAPACITY;
-    struct tms_entry *entries = realloc(queue->entries, capacity * sizeof *entries);
-    if (!entries)
-        return false;
-    queue->entries = entries;
-    queue->capacity = capacity;
-    return true;
+    return queue->far ? TMS_LEVELS * TMS_DIGITS : 0;
 }
 
 void tms_queue_fini(struct tms_queue *queue)
 {
-    free(queue->entries);
+    for (size_t index = 0; index < bucket_count(queue); index++)
+        free(bucket_at(queue->far, index)->at);
+    free(queue->far);
+    free(queue->heap.at);
 }
 
-bool tms_queue_push(struct tms_queue *queue, const struct tms_list *lists, struct tms_entry entry)
+size_t tms_queue_memory(const struct tms_queue *queue)
 {
-    if (queue->count == queue->capacity && !make_room(queue, lists))
-        return false;
-    rise(queue->entries, queue->count++, entry);
+    size_t entries = queue->heap.capacity;
+    for (size_t index = 0; index < bucket_count(queue); index++)
+        entries += bucket_at(queue->far, index)->capacity;
+    return entries * sizeof(struct tms_entry) + (queue->far ? sizeof *queue->far : 0);
+}
+
+void tms_queue_visit(const struct tms_queue *queue, void (*visit)(void *data, const struct tms_entry *entry), void *data)
+{
+    for (const struct tms_entry *entry = queue->run; entry != queue->run_end; entry++)
+        visit(data, entry);
+    for (size_t index = 0; index <= bucket_count(queue); index++) {
+        const struct tms_entries *entries = index ? bucket_at(queue->far, index - 1) : &queue->heap;
+        for (uint32_t i = 0; i < entries->count; i++)
+            visit(data, &entries->at[i]);
+    }
+}
+
+static bool grow(struct tms_entries *entries)
+{
+    uint32_t capacity = entries->capacity ? 2 * entries->capacity : FIRST_CAPACITY;
+    struct tms_entry *at = capacity ? realloc(entries->at, capacity * sizeof *at) : NULL;
+    if (at)
+        *entries = (struct tms_entries){at, entries->count, capacity};
+    return at;
+}
+
+/* The heap takes whatever a bucket has no memory for. */
+static inline void place_far(struct tms_queue *queue, struct tms_entry entry)
+{
+    struct tms_entries *bucket;
+    if (TMS_UNLIKELY(!tms_far_add(queue->far, entry, &bucket)) && !(grow(bucket) && tms_far_add(queue->far, entry, &bucket)))
+        tms_heap_push(&queue->heap, entry);
+}
+
+/* Moves the run, and every bucket below `level`, to the end of the heap's array, in no order. */
+static void gather(struct tms_queue *queue, unsigned level)
+{
+    struct tms_entries *heap = &queue->heap;
+    for (; queue->run != queue->run_end; queue->run++)
+        heap->at[heap->count++] = *queue->run;
+    while (queue->far && level-- > 0) {
+        for (uint64_t *occupied = &queue->far->occupied[level]; *occupied; *occupied &= *occupied - 1) {
+            struct tms_entries *bucket = &queue->far->buckets[level][__builtin_ctzll(*occupied)];
+            for (uint32_t i = 0; i < bucket->count; i++)
+                heap->at[heap->count++] = bucket->at[i];
+            bucket->count = 0;
+        }
+    }
+    queue->top = NULL;
+}
+
+/* Places what gather left in the heap's array; with `lists`, only what is not stale. */
+static void scatter(struct tms_queue *queue, const struct tms_list *lists)
+{
+    const uint32_t count = queue->heap.count;
+    queue->heap.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        struct tms_entry entry = queue->heap.at[i];
+        if (lists && lists[entry.list].ticket != entry.ticket)
+            queue->count--;
+        else if (entry.due <= queue->horizon)
+            tms_heap_push(&queue->heap, entry);
+        else
+            place_far(queue, entry);
+    }
+}
+
+/* The heap has grown large, so the horizon was too far: it is brought back to before the first entry. */
+static void spill(struct tms_queue *queue)
+{
+    if (!queue->far && !(queue->far = calloc(1, sizeof *queue->far)))
+        return;
+    struct tms_far *far = queue->far;
+    tms_mono first = queue->run != queue->run_end && queue->run->due < queue->heap.at[0].due ? queue->run->due : queue->heap.at[0].due;
+    uint64_t differing = (uint64_t)first < far->base ? (uint64_t)first ^ far->base : 0;
+    gather(queue, differing ? (63 - (unsigned)__builtin_clzll(differing)) / TMS_DIGIT_BITS : 0);
+    /* The next has to wait for as many entries as this one moves, which keeps the cost of each constant. */
+    queue->spill_at = FIRST_SPILL + (queue->heap.count > 2 * queue->spill_at ? queue->heap.count / 2 : 0);
+    far->base = differing ? (uint64_t)first : far->base;
+    queue->horizon = first - 1;
+    scatter(queue, NULL);
+}
+
+void tms_queue_place(struct tms_queue *queue, struct tms_entry entry)
+{
+    queue->top = NULL;
+    if (entry.due > queue->horizon) {
+        place_far(queue, entry);
+        return;
+    }
+    tms_heap_push(&queue->heap, entry);
+    if (queue->heap.count > queue->spill_at)
+        spill(queue);
+}
+
+bool tms_queue_make_room(struct tms_queue *queue, const struct tms_list *lists)
+{
+    if (queue->stale <= queue->count / 2) {
+        queue->top = NULL;
+        return grow(&queue->heap);
+    }
+    gather(queue, TMS_LEVELS);
+    scatter(queue, lists);
+    queue->stale = 0;
     return true;
 }
 
-void tms_queue_postpone(struct tms_queue *queue, tms_mono due, uint64_t ticket)
+static struct tms_entry *sort_into_run(struct tms_entry *end, const struct tms_entries *bucket)
 {
-    replace_top(queue, (struct tms_entry){due, ticket, queue->entries[0].list});
+    for (uint32_t i = 0; i < bucket->count; i++) {
+        struct tms_entry *hole = end + i;
+        for (; hole > end && tms_entry_is_before(&bucket->at[i], hole - 1); hole--)
+            hole[0] = hole[-1];
+        *hole = bucket->at[i];
+    }
+    return end + bucket->count;
 }
 
-void tms_queue_pop(struct tms_queue *queue)
+/* Spreads a bucket over the levels below it; or, if all its entries are due together, gives it to the heap. */
+static void split(struct tms_queue *queue, const struct tms_entries *bucket)
 {
-    queue->count--;
-    replace_top(queue, queue->entries[queue->count]);
+    tms_mono first = TMS_NEVER;
+    tms_mono last = 0;
+    for (uint32_t i = 0; i < bucket->count; i++) {
+        first = bucket->at[i].due < first ? bucket->at[i].due : first;
+        last = bucket->at[i].due > last ? bucket->at[i].due : last;
+    }
+    queue->far->base = (uint64_t)first;
+    queue->horizon = first - (first != last);
+    for (uint32_t i = 0; i < bucket->count; i++) {
+        if (first == last)
+            tms_heap_push(&queue->heap, bucket->at[i]);
+        else
+            place_far(queue, bucket->at[i]);
+    }
+    if (queue->spill_at < 2 * queue->heap.count)
+        queue->spill_at = 2 * queue->heap.count;
+}
+
+/* Each step needs what the one before has fetched, and all the entries of a step are fetched side by side. */
+static void prefetch(const struct tms_entry *run, const struct tms_entry *end, const struct tms_list *lists)
+{
+    for (const struct tms_entry *entry = run; entry < end; entry++)
+        __builtin_prefetch(&lists[entry->list]);
+    for (const struct tms_entry *entry = run; entry < end; entry++)
+        __builtin_prefetch(lists[entry->list].slots + lists[entry->list].head);
+    for (const struct tms_entry *entry = run; entry < end; entry++) {
+        const struct tms_list *list = &lists[entry->list];
+        for (uint32_t at = list->head; at < list->tail && at < list->head + TMS_LIST_LOOKAHEAD; at++)
+            __builtin_prefetch(list->slots[at]);
+    }
+}
+
+void tms_queue_refill(struct tms_queue *queue, const struct tms_list *lists)
+{
+    struct tms_far *far = queue->far;
+    struct tms_entry *end = far->run;
+    unsigned level = 0;
+    while (level < TMS_LEVELS && end < far->run + RUN_WANTED) {
+        if (!far->occupied[level]) {
+            level++;
+            continue;
+        }
+        struct tms_entries *bucket = &far->buckets[level][__builtin_ctzll(far->occupied[level])];
+        bool is_small = bucket->count <= SORTED_AT_ONCE;
+        far->occupied[level] &= far->occupied[level] - 1;
+        if (is_small) {
+            end = sort_into_run(end, bucket);
+            far->base = (uint64_t)end[-1].due;
+            queue->horizon = end[-1].due;
+        } else {
+            split(queue, bucket);
+            level = queue->horizon == (tms_mono)far->base ? TMS_LEVELS + 1 : 0;
+        }
+        bucket->count = 0;
+        if (bucket->capacity > KEPT_CAPACITY) {
+            free(bucket->at);
+            *bucket = (struct tms_entries){0};
+        }
+    }
+    queue->run = far->run;
+    queue->run_end = end;
+    if (queue->count > TMS_RUN_MAX * TMS_RUN_MAX)
+        prefetch(far->run, end, lists);
 }
