@@ -12,7 +12,8 @@ int main(void)
     struct tms_engine *engine = tms_engine_new(TMS_RUNTIME_EXACT);
     struct connection chatty = {.name = "chatty"};
     struct connection silent = {.name = "silent"};
-    if (!engine || tms_engine_arm(engine, &chatty.idle, 0, 30 * TMS_SECOND) || tms_engine_arm(engine, &silent.idle, 0, 30 * TMS_SECOND))
+    if (!engine || tms_engine_arm(engine, &chatty.idle, 0, 30 * TMS_SECOND) ||
+        tms_engine_arm(engine, &silent.idle, 0, 30 * TMS_SECOND))
         return 1;
 
     /* Traffic after 20 seconds pushes one timeout back. */

@@ -7,7 +7,8 @@ static tms_status back_up(struct tms_task *task)
     const struct tms_job *job = (const struct tms_job *)task;
     tms_wall local = job->slot + tms_zone_offset_s(task->data, job->slot) * TMS_SECOND;
     if (local % TMS_DAY / TMS_HOUR != 2)
-        printf("run %d is at %d:30, since the clock skipped 2:30\n", (int)job->runs, (int)(local % TMS_DAY / TMS_HOUR));
+        printf("run %d is at %d:30, since the clock skipped 2:30\n", (int)job->runs,
+               (int)(local % TMS_DAY / TMS_HOUR));
     return TMS_OK;
 }
 
@@ -20,7 +21,9 @@ int main(void)
     struct tms_job job;
     if (loop)
         tms_job_init(&job, loop, "backup", back_up, zone);
-    tms_status status = loop ? tms_job_schedule(&job, &(struct tms_schedule){.cron = cron, .zone = zone}, &error) : error.status;
+    tms_status status =
+        loop ? tms_job_schedule(&job, &(struct tms_schedule){.cron = cron, .zone = zone}, &error)
+             : error.status;
     if (status) {
         fprintf(stderr, "%s\n", error.message);
     } else {

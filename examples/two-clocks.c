@@ -23,7 +23,9 @@ static tms_status build_index(struct tms_task *task)
 int main(int argc, char **argv)
 {
     bool real = argc > 1 && strcmp(argv[1], "real") == 0;
-    struct tms_loop_options options = {.clock = real ? TMS_CLOCK_REAL : TMS_CLOCK_VIRTUAL, .trace = argc > 2 ? argv[2] : NULL, .title = "two-clocks"};
+    struct tms_loop_options options = {.clock = real ? TMS_CLOCK_REAL : TMS_CLOCK_VIRTUAL,
+                                       .trace = argc > 2 ? argv[2] : NULL,
+                                       .title = "two-clocks"};
     struct tms_error error;
     struct tms_loop *loop = tms_loop_new(&options, &error);
     if (!loop) {

@@ -36,4 +36,10 @@ foreach suite, names : {
   endforeach
 endforeach
 
+test_programs = []
+foreach name, program : tests
+  test_programs += program
+endforeach
+alias_target('tests', test_programs + programs)
+
 subdir('bench')

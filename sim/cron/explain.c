@@ -38,7 +38,11 @@ static int even_step(const struct tms_cron *cron, enum tms_field field)
 static void append_list(GString *out, GPtrArray *items)
 {
     for (guint i = 0; i < items->len; i++)
-        g_string_append_printf(out, "%s%s", !i ? "" : i + 1 < items->len ? ", " : " and ", (char *)items->pdata[i]);
+        g_string_append_printf(out, "%s%s",
+                               !i                   ? ""
+                               : i + 1 < items->len ? ", "
+                                                    : " and ",
+                               (char *)items->pdata[i]);
     g_ptr_array_set_size(items, 0);
 }
 
@@ -46,7 +50,8 @@ static struct tms_label value_text(enum tms_field field, int value)
 {
     struct tms_label label;
     if (field == TMS_FIELD_MONTH || field == TMS_FIELD_WEEKDAY)
-        g_strlcpy(label.text, field == TMS_FIELD_MONTH ? tms_month_name(value) : tms_weekday_name(value), sizeof label.text);
+        g_strlcpy(label.text, field == TMS_FIELD_MONTH ? tms_month_name(value) : tms_weekday_name(value),
+                  sizeof label.text);
     else
         g_snprintf(label.text, sizeof label.text, "%d", value);
     return label;
@@ -64,7 +69,8 @@ static void add_values(GPtrArray *items, const struct tms_cron *cron, enum tms_f
             g_ptr_array_add(items, g_strdup(value_text(field, value).text));
             continue;
         }
-        g_ptr_array_add(items, g_strdup_printf("%s to %s", value_text(field, value).text, value_text(field, last).text));
+        g_ptr_array_add(
+            items, g_strdup_printf("%s to %s", value_text(field, value).text, value_text(field, last).text));
         value = last;
     }
 }
@@ -73,9 +79,11 @@ static void append_clock_times(GString *out, const struct tms_cron *cron, GPtrAr
 {
     bool with_seconds = cron->values[TMS_FIELD_SECOND] != 1;
     for (int time = 0; time < TMS_DAY_S; time++) {
-        if (tms_cron_has(cron, TMS_FIELD_HOUR, time / 3600) && tms_cron_has(cron, TMS_FIELD_MINUTE, time / 60 % 60) &&
+        if (tms_cron_has(cron, TMS_FIELD_HOUR, time / 3600) &&
+            tms_cron_has(cron, TMS_FIELD_MINUTE, time / 60 % 60) &&
             tms_cron_has(cron, TMS_FIELD_SECOND, time % 60))
-            g_ptr_array_add(items, g_strndup(tms_time_of_day_text(time * TMS_SECOND, 0).text, with_seconds ? 8 : 5));
+            g_ptr_array_add(items,
+                            g_strndup(tms_time_of_day_text(time * TMS_SECOND, 0).text, with_seconds ? 8 : 5));
     }
     g_string_append(out, "at ");
     append_list(out, items);
@@ -84,7 +92,9 @@ static void append_clock_times(GString *out, const struct tms_cron *cron, GPtrAr
 static void append_time(GString *out, const struct tms_cron *cron, GPtrArray *items)
 {
     static const char *const units[] = {"second", "minute", "hour"};
-    if (count_of(cron, TMS_FIELD_SECOND) * count_of(cron, TMS_FIELD_MINUTE) * count_of(cron, TMS_FIELD_HOUR) <= TIMES_LISTED) {
+    if (count_of(cron, TMS_FIELD_SECOND) * count_of(cron, TMS_FIELD_MINUTE) *
+            count_of(cron, TMS_FIELD_HOUR) <=
+        TIMES_LISTED) {
         append_clock_times(out, cron, items);
         return;
     }
@@ -126,7 +136,8 @@ static void append_weekdays(GString *out, const struct tms_cron *cron, GPtrArray
     for (int week = 0; week <= TMS_LAST_WEEK; week++) {
         for (int weekday = 0; weekday < 7; weekday++) {
             if (cron->weekdays_in_week[week] >> weekday & 1)
-                g_ptr_array_add(items, g_strdup_printf("the %s %s of the month", weeks[week], tms_weekday_name(weekday)));
+                g_ptr_array_add(
+                    items, g_strdup_printf("the %s %s of the month", weeks[week], tms_weekday_name(weekday)));
         }
     }
     append_list(out, items);
@@ -182,12 +193,14 @@ enum tms_run_mark tms_cron_mark(const struct tms_cron *cron, const struct tms_zo
         return TMS_RUN_PLAIN;
     int64_t unshifted_s = run_s + era->offset_s - era->shift_s;
     int64_t match_s = tms_cron_next_local(cron, unshifted_s);
-    bool made_up = cron->dialect == TMS_DIALECT_VIXIE ? run_s == era->start_s && match_s < run_s + era->offset_s
-                                                      : match_s == unshifted_s;
+    bool made_up = cron->dialect == TMS_DIALECT_VIXIE
+                       ? run_s == era->start_s && match_s < run_s + era->offset_s
+                       : match_s == unshifted_s;
     if (!made_up)
         return TMS_RUN_PLAIN;
     *skipped = match_s * TMS_SECOND;
-    return tms_cron_next_local(cron, run_s + era->offset_s) == run_s + era->offset_s ? TMS_RUN_MERGED : TMS_RUN_MOVED;
+    return tms_cron_next_local(cron, run_s + era->offset_s) == run_s + era->offset_s ? TMS_RUN_MERGED
+                                                                                     : TMS_RUN_MOVED;
 }
 
 uint64_t tms_cron_dropped(const struct tms_cron *cron, const struct tms_zone *zone, tms_wall change,

@@ -55,10 +55,11 @@ static tms_status read_value(enum tms_field field, const char *text, int *value,
     if (is_number(text))
         return tms_fail(error, TMS_INVALID, "%s %.20s is outside %d-%d", fields[field].name, text,
                         fields[field].low, fields[field].high);
-    const char *also = field == TMS_FIELD_MONTH     ? " or JAN-DEC"
-                       : field == TMS_FIELD_WEEKDAY ? " or SUN-SAT, as in 5L for the last Friday or 5#2 for the second"
-                       : field == TMS_FIELD_DAY     ? " or L"
-                                                    : "";
+    const char *also = field == TMS_FIELD_MONTH ? " or JAN-DEC"
+                       : field == TMS_FIELD_WEEKDAY
+                           ? " or SUN-SAT, as in 5L for the last Friday or 5#2 for the second"
+                       : field == TMS_FIELD_DAY ? " or L"
+                                                : "";
     return tms_fail(error, TMS_INVALID, "%s \"%.20s\" is not one of %d-%d%s", fields[field].name, text,
                     fields[field].low, fields[field].high, also);
 }
@@ -92,7 +93,8 @@ static tms_status read_range(enum tms_field field, char *text, bool stepped, int
     return TMS_OK;
 }
 
-static tms_status read_nth_weekday(struct tms_cron *cron, const char *day, const char *week, struct tms_error *error)
+static tms_status read_nth_weekday(struct tms_cron *cron, const char *day, const char *week,
+                                   struct tms_error *error)
 {
     int weekday;
     if (read_value(TMS_FIELD_WEEKDAY, day, &weekday, error))
@@ -126,13 +128,16 @@ static tms_status read_item(struct tms_cron *cron, enum tms_field field, char *i
     if (read_range(field, item, step != NULL, &low, &high, error))
         return TMS_INVALID;
     for (int value = low; value <= high; value += step ? number_of(step) : 1) {
-        int bit = field == TMS_FIELD_WEEKDAY ? value % 7 : field == TMS_FIELD_YEAR ? value - TMS_FIRST_YEAR : value;
+        int bit = field == TMS_FIELD_WEEKDAY ? value % 7
+                  : field == TMS_FIELD_YEAR  ? value - TMS_FIRST_YEAR
+                                             : value;
         cron->values[(int)field + bit / 64] |= UINT64_C(1) << bit % 64;
     }
     return TMS_OK;
 }
 
-static tms_status read_field(struct tms_cron *cron, enum tms_field field, const char *text, struct tms_error *error)
+static tms_status read_field(struct tms_cron *cron, enum tms_field field, const char *text,
+                             struct tms_error *error)
 {
     g_autofree char *copy = g_strdup(text);
     for (char *item = copy, *rest; item; item = rest) {
@@ -186,7 +191,8 @@ static tms_status compile(struct tms_cron *cron, const char *const texts[TMS_FIE
             cron->days[length - 28][weekday] = matching_days(cron, length, weekday);
     }
     if (tms_cron_next_local(cron, TMS_FIRST_S) == INT64_MAX)
-        return tms_fail(error, TMS_INVALID, "it can never match: day of month %.40s%s%.40s does not occur in month %.40s%s",
+        return tms_fail(error, TMS_INVALID,
+                        "it can never match: day of month %.40s%s%.40s does not occur in month %.40s%s",
                         texts[TMS_FIELD_DAY], is_starred(texts[TMS_FIELD_WEEKDAY]) ? "" : " on day of week ",
                         is_starred(texts[TMS_FIELD_WEEKDAY]) ? "" : texts[TMS_FIELD_WEEKDAY],
                         texts[TMS_FIELD_MONTH], is_starred(texts[TMS_FIELD_YEAR]) ? "" : " of those years");
@@ -195,10 +201,12 @@ static tms_status compile(struct tms_cron *cron, const char *const texts[TMS_FIE
 
 static const char *expand_macro(const char *macro, struct tms_error *error)
 {
-    static const char *const names[] = {"@yearly", "@annually", "@monthly",  "@weekly",   "@daily",    "@midnight",
-                                        "@hourly", "@minutely", "@secondly", "@weekdays", "@weekends", NULL};
-    static const char *const meanings[] = {"0 0 1 1 *", "0 0 1 1 *", "0 0 1 * *",   "0 0 * * 0",   "0 0 * * *",  "0 0 * * *",
-                                           "0 * * * *", "* * * * *", "* * * * * *", "0 0 * * 1-5", "0 0 * * 0,6"};
+    static const char *const names[] = {"@yearly",   "@annually", "@monthly",  "@weekly",
+                                        "@daily",    "@midnight", "@hourly",   "@minutely",
+                                        "@secondly", "@weekdays", "@weekends", NULL};
+    static const char *const meanings[] = {"0 0 1 1 *",   "0 0 1 1 *",   "0 0 1 * *",  "0 0 * * 0",
+                                           "0 0 * * *",   "0 0 * * *",   "0 * * * *",  "* * * * *",
+                                           "* * * * * *", "0 0 * * 1-5", "0 0 * * 0,6"};
     if (g_ascii_strcasecmp(macro, "@reboot") == 0) {
         tms_error_set(error, TMS_INVALID, "@reboot is not a time; give the job `immediate` instead");
         return NULL;
@@ -214,7 +222,8 @@ static char *tidy(const char *expression)
     for (const char *at = expression; *at; at++) {
         if (!g_ascii_isspace(*at))
             g_string_append_c(out, *at);
-        else if (out->len && out->str[out->len - 1] != ',' && at[1] && at[1] != ',' && !g_ascii_isspace(at[1]))
+        else if (out->len && out->str[out->len - 1] != ',' && at[1] && at[1] != ',' &&
+                 !g_ascii_isspace(at[1]))
             g_string_append_c(out, ' ');
     }
     return g_string_free(out, FALSE);
@@ -230,16 +239,18 @@ static tms_status parse(struct tms_cron *cron, struct tms_error *error)
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
     guint count = g_strv_length(words);
     if (count != 5 && count != 6)
-        return tms_fail(error, TMS_INVALID,
-                        "it has %u field%s, and needs 5 (minute hour day month weekday), or 6 with seconds first",
-                        count, tms_plural(count));
+        return tms_fail(
+            error, TMS_INVALID,
+            "it has %u field%s, and needs 5 (minute hour day month weekday), or 6 with seconds first", count,
+            tms_plural(count));
     const char *texts[TMS_FIELD_COUNT] = {[TMS_FIELD_SECOND] = "0", [TMS_FIELD_YEAR] = "*"};
     for (guint i = 0; i < count; i++)
         texts[6 - count + i] = words[i];
     return compile(cron, texts, false, error);
 }
 
-static struct tms_cron *checked(struct tms_cron *cron, const char *what, tms_status status, struct tms_error *error)
+static struct tms_cron *checked(struct tms_cron *cron, const char *what, tms_status status,
+                                struct tms_error *error)
 {
     if (!status)
         return cron;
@@ -259,7 +270,8 @@ struct tms_cron *tms_cron_new(const char *expression, enum tms_dialect dialect, 
 struct tms_cron *tms_cron_new_rule(const struct tms_cron_rule *rule, struct tms_error *error)
 {
     static const char *const keys[] = {"second", "minute", "hour", "day", "month", "weekday", "year"};
-    const char *texts[] = {rule->second, rule->minute, rule->hour, rule->day, rule->month, rule->weekday, rule->year};
+    const char *texts[] = {rule->second, rule->minute,  rule->hour, rule->day,
+                           rule->month,  rule->weekday, rule->year};
     GString *text = g_string_new(NULL);
     for (int field = 0; field < TMS_FIELD_COUNT; field++) {
         if (texts[field])

@@ -126,7 +126,8 @@ static uint64_t count_below(const struct tms_cron *cron, enum tms_field field, i
 static uint64_t count_before(const struct tms_cron *cron, int64_t time)
 {
     uint64_t per_minute = count_below(cron, TMS_FIELD_SECOND, 60);
-    uint64_t count = count_below(cron, TMS_FIELD_HOUR, time / 3600) * count_below(cron, TMS_FIELD_MINUTE, 60) * per_minute;
+    uint64_t count =
+        count_below(cron, TMS_FIELD_HOUR, time / 3600) * count_below(cron, TMS_FIELD_MINUTE, 60) * per_minute;
     if (!tms_cron_has(cron, TMS_FIELD_HOUR, (int)(time / 3600)))
         return count;
     count += count_below(cron, TMS_FIELD_MINUTE, time / 60 % 60) * per_minute;
@@ -138,15 +139,16 @@ static uint64_t count_before(const struct tms_cron *cron, int64_t time)
 uint64_t tms_cron_count_local(const struct tms_cron *cron, int64_t from_s, int64_t to_s)
 {
     uint64_t count = 0;
-    for (int64_t day = next_day(cron, tms_floor_div(from_s, TMS_DAY_S)); day != NONE && day * TMS_DAY_S < to_s;
-         day = next_day(cron, day + 1)) {
+    for (int64_t day = next_day(cron, tms_floor_div(from_s, TMS_DAY_S));
+         day != NONE && day * TMS_DAY_S < to_s; day = next_day(cron, day + 1)) {
         count += count_before(cron, MIN(to_s - day * TMS_DAY_S, TMS_DAY_S)) -
                  count_before(cron, MAX(from_s - day * TMS_DAY_S, 0));
     }
     return count;
 }
 
-uint64_t tms_cron_count(const struct tms_cron *cron, const struct tms_zone *zone, tms_wall after, tms_wall until)
+uint64_t tms_cron_count(const struct tms_cron *cron, const struct tms_zone *zone, tms_wall after,
+                        tms_wall until)
 {
     uint64_t count = 0;
     const int64_t end_s = second_after(until);
@@ -154,7 +156,8 @@ uint64_t tms_cron_count(const struct tms_cron *cron, const struct tms_zone *zone
         const struct tms_era *era = tms_zone_era(zone, at_s);
         int64_t settled_s = era->start_s + (cron->real_time ? 0 : abs(era->shift_s));
         if (at_s < settled_s) {
-            /* Just after a change runs are moved, merged or left out, so there they are counted one by one. */
+            /* Just after a change runs are moved, merged or left out, so there they are counted one by one.
+             */
             int64_t next_s = next_instant(cron, zone, at_s);
             count += next_s < MIN(settled_s, end_s);
             at_s = MIN(next_s, settled_s - 1) + 1;

@@ -70,9 +70,10 @@ static char *spell(const char *name, struct tms_error *error)
     else if (nearest)
         tms_error_set(error, TMS_INVALID, "unknown time zone \"%.80s\"; did you mean \"%s\"?", name, nearest);
     else
-        tms_error_set(error, TMS_INVALID,
-                      "unknown time zone \"%.80s\"; use an IANA name like Europe/Berlin, or an offset like +02:00",
-                      name);
+        tms_error_set(
+            error, TMS_INVALID,
+            "unknown time zone \"%.80s\"; use an IANA name like Europe/Berlin, or an offset like +02:00",
+            name);
     return NULL;
 }
 
@@ -104,7 +105,8 @@ static char *load(const char *name, GArray *eras, struct tms_error *error)
     gsize size;
     if (g_file_get_contents(path, &bytes, &size, NULL) && tms_tzif_read((const uint8_t *)bytes, size, eras))
         return g_steal_pointer(&spelled);
-    tms_error_set(error, TMS_INVALID, "%s is not a readable TZif zone file; reinstall the tzdata package", path);
+    tms_error_set(error, TMS_INVALID, "%s is not a readable TZif zone file; reinstall the tzdata package",
+                  path);
     return NULL;
 }
 
@@ -177,12 +179,13 @@ tms_status tms_zone_parse_time(const struct tms_zone *zone, const char *text, tm
             offsets_s[found++] = era->offset_s;
     }
     if (found == 0)
-        return tms_fail(error, TMS_INVALID, "\"%s\" does not exist in %s, where the clock skips it; move it or add an offset",
+        return tms_fail(error, TMS_INVALID,
+                        "\"%s\" does not exist in %s, where the clock skips it; move it or add an offset",
                         text, tms_zone_name(zone));
     if (found == 2)
-        return tms_fail(error, TMS_INVALID, "\"%s\" happens twice in %s; add %s for the first or %s for the second",
-                        text, tms_zone_name(zone), tms_offset_text(offsets_s[0]).text,
-                        tms_offset_text(offsets_s[1]).text);
+        return tms_fail(
+            error, TMS_INVALID, "\"%s\" happens twice in %s; add %s for the first or %s for the second", text,
+            tms_zone_name(zone), tms_offset_text(offsets_s[0]).text, tms_offset_text(offsets_s[1]).text);
     *time = written.local_ns - offsets_s[0] * TMS_SECOND;
     return TMS_OK;
 }

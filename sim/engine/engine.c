@@ -22,12 +22,12 @@ struct tms_engine {
     struct tms_table table;
     struct tms_queue queue;
     bool exact;
-    uint64_t sequence;          /* numbers every arming, and under Node's rule every queueing of a list */
-    size_t referenced;          /* pending timers, immediates included */
+    uint64_t sequence; /* numbers every arming, and under Node's rule every queueing of a list */
+    size_t referenced; /* pending timers, immediates included */
     size_t referenced_immediates;
-    struct tms_timer *running;  /* taken last, and neither finished, cancelled nor armed since */
-    uint32_t running_state;     /* as it was taken: a timeout's memory may be gone by the finish */
-    uint64_t batch_end;         /* the last immediate of this batch; 0 between batches */
+    struct tms_timer *running; /* taken last, and neither finished, cancelled nor armed since */
+    uint32_t running_state;    /* as it was taken: a timeout's memory may be gone by the finish */
+    uint64_t batch_end;        /* the last immediate of this batch; 0 between batches */
 };
 
 static inline uint32_t list_index(const struct tms_timer *timer)
@@ -141,8 +141,8 @@ static inline uint32_t reset(struct tms_engine *engine, struct tms_timer *timer)
     return timer->state & SETTINGS;
 }
 
-static inline tms_status start(struct tms_engine *engine, struct tms_timer *timer, tms_mono now, tms_span delay,
-                               uint32_t state)
+static inline tms_status start(struct tms_engine *engine, struct tms_timer *timer, tms_mono now,
+                               tms_span delay, uint32_t state)
 {
     timer->delay = delay;
     timer->due = tms_time_add(now, delay);
@@ -250,7 +250,8 @@ void tms_engine_set_ref(struct tms_engine *engine, struct tms_timer *timer, bool
         engine->referenced_immediates += change;
 }
 
-static inline struct tms_timer *take(struct tms_engine *engine, struct tms_list *list, struct tms_timer *timer)
+static inline struct tms_timer *take(struct tms_engine *engine, struct tms_list *list,
+                                     struct tms_timer *timer)
 {
     uint32_t state = timer->state;
     tms_list_pop(list);
@@ -265,7 +266,8 @@ static inline struct tms_timer *take(struct tms_engine *engine, struct tms_list 
 static inline const struct tms_entry *top_entry(struct tms_engine *engine)
 {
     const struct tms_entry *top;
-    while ((top = tms_queue_top(&engine->queue, engine->table.lists)) && TMS_UNLIKELY(engine->table.lists[top->list].ticket != top->ticket)) {
+    while ((top = tms_queue_top(&engine->queue, engine->table.lists)) &&
+           TMS_UNLIKELY(engine->table.lists[top->list].ticket != top->ticket)) {
         tms_queue_pop(&engine->queue);
         engine->queue.stale--;
     }
@@ -278,7 +280,8 @@ static inline void requeue(struct tms_engine *engine, uint32_t index, const stru
     struct tms_list *list = &engine->table.lists[index];
     list->ticket = !first ? 0 : engine->exact ? first->sequence : ++engine->sequence;
     if (first) {
-        tms_queue_postpone(&engine->queue, (struct tms_entry){earliest_run(engine, first->due), list->ticket, index});
+        tms_queue_postpone(&engine->queue,
+                           (struct tms_entry){earliest_run(engine, first->due), list->ticket, index});
     } else {
         tms_queue_pop(&engine->queue);
         tms_table_release(&engine->table, index);
@@ -287,9 +290,11 @@ static inline void requeue(struct tms_engine *engine, uint32_t index, const stru
 
 /* The two runtimes differ here. Node stays with a list for as long as its first timer is due. Exact takes a
  * timer only if the list was queued for that very one. */
-static inline bool is_next(const struct tms_engine *engine, const struct tms_list *list, const struct tms_timer *first, tms_mono now)
+static inline bool is_next(const struct tms_engine *engine, const struct tms_list *list,
+                           const struct tms_timer *first, tms_mono now)
 {
-    return engine->exact ? first->sequence == list->ticket : first->due <= now || earliest_run(engine, first->due) <= now;
+    return engine->exact ? first->sequence == list->ticket
+                         : first->due <= now || earliest_run(engine, first->due) <= now;
 }
 
 __attribute__((noinline)) static struct tms_timer *find_due(struct tms_engine *engine, tms_mono now)
@@ -328,8 +333,8 @@ static tms_span ordered_duration(struct tms_engine *engine, const struct tms_tim
     const struct tms_timer *last = index ? tms_list_last(list) : NULL;
     /* An empty list may still be queued, and only the top's place in the queue is known. */
     const struct tms_entry *top = list->ticket ? top_entry(engine) : NULL;
-    bool in_order = last ? last->due <= timer->due
-                         : !top || (top->ticket == list->ticket && top->due <= timer->due);
+    bool in_order =
+        last ? last->due <= timer->due : !top || (top->ticket == list->ticket && top->due <= timer->due);
     return in_order ? timer->delay : timer->due - now;
 }
 
@@ -427,7 +432,9 @@ static void visit_list(void *data, const struct tms_entry *entry)
     }
 }
 
-void tms_engine_visit(const struct tms_engine *engine, void (*visit)(void *data, struct tms_timer *timer, tms_span list, tms_mono list_due), void *data)
+void tms_engine_visit(const struct tms_engine *engine,
+                      void (*visit)(void *data, struct tms_timer *timer, tms_span list, tms_mono list_due),
+                      void *data)
 {
     struct visit each = {engine->table.lists, visit, data};
     tms_queue_visit(&engine->queue, visit_list, &each);

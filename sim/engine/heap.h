@@ -68,7 +68,9 @@ static inline void tms_heap_pop(struct tms_entries *heap)
 static inline void tms_heap_postpone(struct tms_entries *heap, struct tms_entry entry)
 {
     size_t hole = 0;
-    for (size_t child; (child = tms_heap_first_child(heap, hole)) && tms_entry_is_before(&heap->at[child], &entry); hole = child)
+    for (size_t child;
+         (child = tms_heap_first_child(heap, hole)) && tms_entry_is_before(&heap->at[child], &entry);
+         hole = child)
         heap->at[hole] = heap->at[child];
     heap->at[hole] = entry;
 }

@@ -25,7 +25,8 @@ static void squeeze(struct tms_list *list)
         kept += timer != NULL;
     }
     for (uint32_t at = 0; at < kept; at++) {
-        __builtin_prefetch(&slots[at + 2 * TMS_LIST_LOOKAHEAD < kept ? at + 2 * TMS_LIST_LOOKAHEAD : at]->slot, 1);
+        __builtin_prefetch(
+            &slots[at + 2 * TMS_LIST_LOOKAHEAD < kept ? at + 2 * TMS_LIST_LOOKAHEAD : at]->slot, 1);
         slots[at]->slot = at;
     }
     list->head = 0;
@@ -36,7 +37,9 @@ static bool grow(struct tms_list *list)
 {
     bool is_short = tms_list_is_short(list);
     size_t capacity = is_short ? FIRST_ALLOCATION : (size_t)list->count * 2;
-    struct tms_timer **slots = capacity < UINT32_MAX / 2 ? realloc(is_short ? NULL : list->slots, capacity * sizeof(struct tms_timer *)) : NULL;
+    struct tms_timer **slots = capacity < UINT32_MAX / 2 ? realloc(is_short ? NULL : list->slots,
+                                                                   capacity * sizeof(struct tms_timer *))
+                                                         : NULL;
     if (!slots)
         return false;
     if (is_short)

@@ -2,7 +2,13 @@
 
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 16, FIRST_SPILL = 32, SORTED_AT_ONCE = 12, RUN_WANTED = TMS_RUN_MAX - SORTED_AT_ONCE, KEPT_CAPACITY = 256 };
+enum {
+    FIRST_CAPACITY = 16,
+    FIRST_SPILL = 32,
+    SORTED_AT_ONCE = 12,
+    RUN_WANTED = TMS_RUN_MAX - SORTED_AT_ONCE,
+    KEPT_CAPACITY = 256
+};
 
 void tms_queue_init(struct tms_queue *queue)
 {
@@ -35,7 +41,8 @@ size_t tms_queue_memory(const struct tms_queue *queue)
     return entries * sizeof(struct tms_entry) + (queue->far ? sizeof *queue->far : 0);
 }
 
-void tms_queue_visit(const struct tms_queue *queue, void (*visit)(void *data, const struct tms_entry *entry), void *data)
+void tms_queue_visit(const struct tms_queue *queue, void (*visit)(void *data, const struct tms_entry *entry),
+                     void *data)
 {
     for (const struct tms_entry *entry = queue->run; entry != queue->run_end; entry++)
         visit(data, entry);
@@ -59,7 +66,8 @@ static bool grow(struct tms_entries *entries)
 static inline void place_far(struct tms_queue *queue, struct tms_entry entry)
 {
     struct tms_entries *bucket;
-    if (TMS_UNLIKELY(!tms_far_add(queue->far, entry, &bucket)) && !(grow(bucket) && tms_far_add(queue->far, entry, &bucket)))
+    if (TMS_UNLIKELY(!tms_far_add(queue->far, entry, &bucket)) &&
+        !(grow(bucket) && tms_far_add(queue->far, entry, &bucket)))
         tms_heap_push(&queue->heap, entry);
 }
 
@@ -102,7 +110,9 @@ static void spill(struct tms_queue *queue)
     if (!queue->far && !(queue->far = calloc(1, sizeof *queue->far)))
         return;
     struct tms_far *far = queue->far;
-    tms_mono first = queue->run != queue->run_end && queue->run->due < queue->heap.at[0].due ? queue->run->due : queue->heap.at[0].due;
+    tms_mono first = queue->run != queue->run_end && queue->run->due < queue->heap.at[0].due
+                         ? queue->run->due
+                         : queue->heap.at[0].due;
     uint64_t differing = (uint64_t)first < far->base ? (uint64_t)first ^ far->base : 0;
     gather(queue, differing ? (63 - (unsigned)__builtin_clzll(differing)) / TMS_DIGIT_BITS : 0);
     /* The next has to wait for as many entries as this one moves, which keeps the cost of each constant. */
@@ -147,7 +157,8 @@ static struct tms_entry *sort_into_run(struct tms_entry *end, const struct tms_e
     return end + bucket->count;
 }
 
-/* Spreads a bucket over the levels below it; or, if all its entries are due together, gives it to the heap. */
+/* Spreads a bucket over the levels below it; or, if all its entries are due together, gives it to the heap.
+ */
 static void split(struct tms_queue *queue, const struct tms_entries *bucket)
 {
     tms_mono first = TMS_NEVER;

@@ -36,7 +36,8 @@ void tms_queue_fini(struct tms_queue *queue);
 size_t tms_queue_memory(const struct tms_queue *queue);
 
 /* Calls `visit` on every entry, the stale too, in no order. */
-void tms_queue_visit(const struct tms_queue *queue, void (*visit)(void *data, const struct tms_entry *entry), void *data);
+void tms_queue_visit(const struct tms_queue *queue, void (*visit)(void *data, const struct tms_entry *entry),
+                     void *data);
 
 /* The slow paths of the calls below. */
 bool tms_queue_make_room(struct tms_queue *queue, const struct tms_list *lists);
@@ -78,7 +79,8 @@ static inline const struct tms_entry *tms_queue_top(struct tms_queue *queue, con
         return queue->top;
     if (queue->run == queue->run_end && (!queue->heap.count || queue->heap.at[0].due > queue->horizon))
         tms_queue_refill(queue, lists);
-    bool from_heap = queue->heap.count && (queue->run == queue->run_end || tms_entry_is_before(queue->heap.at, queue->run));
+    bool from_heap = queue->heap.count &&
+                     (queue->run == queue->run_end || tms_entry_is_before(queue->heap.at, queue->run));
     return queue->top = from_heap ? queue->heap.at : queue->run;
 }
 

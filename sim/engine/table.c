@@ -44,7 +44,8 @@ static bool resize(struct tms_table *table, uint32_t capacity)
     }
     free(table->lists);
     free(table->buckets);
-    *table = (struct tms_table){lists, buckets, 64 - (unsigned)__builtin_ctzll(bucket_count(capacity)), capacity, 0};
+    *table = (struct tms_table){lists, buckets, 64 - (unsigned)__builtin_ctzll(bucket_count(capacity)),
+                                capacity, 0};
     return true;
 }
 

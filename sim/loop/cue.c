@@ -32,7 +32,8 @@ bool tms_cues_run(struct tms_loop *loop, enum tms_cue_kind kind)
         if (kind == TMS_CUE_IO)
             tms_hold(loop, cue->name);
         if (kind == TMS_CUE_IO && tms_narrates(loop))
-            tms_narrate(loop, TMS_NO_SERIES, "%s takes the loop. No timer can run until it returns.", cue->name);
+            tms_narrate(loop, TMS_NO_SERIES, "%s takes the loop. No timer can run until it returns.",
+                        cue->name);
         cue->callback(cue);
         if (kind == TMS_CUE_IO)
             tms_hold(loop, NULL);

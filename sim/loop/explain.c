@@ -41,12 +41,13 @@ void tms_note_stall(struct tms_loop *loop)
 {
     if (loop->now - loop->polled <= TMS_STALL_NS)
         return;
-    tms_note(loop, (struct tms_event){.kind = TMS_EVENT_STALL,
-                                      .series = TMS_NO_SERIES,
-                                      .code = loop->real ? TMS_STALL_UNKNOWN : TMS_STALL_RUNNING,
-                                      .at_ns = loop->polled_ns,
-                                      .span_ns = loop->now - loop->polled,
-                                      .text = tms_ledger_culprit(&loop->ledger, TMS_CAUSE_BUSY, loop->polled)});
+    tms_note(loop,
+             (struct tms_event){.kind = TMS_EVENT_STALL,
+                                .series = TMS_NO_SERIES,
+                                .code = loop->real ? TMS_STALL_UNKNOWN : TMS_STALL_RUNNING,
+                                .at_ns = loop->polled_ns,
+                                .span_ns = loop->now - loop->polled,
+                                .text = tms_ledger_culprit(&loop->ledger, TMS_CAUSE_BUSY, loop->polled)});
 }
 
 void tms_note_suspend(struct tms_loop *loop, tms_span span, const char *name)
@@ -56,8 +57,11 @@ void tms_note_suspend(struct tms_loop *loop, tms_span span, const char *name)
     loop->suspended_ns = tms_time_add(before, span);
     /* This ledger's axis is the total of suspends, which is what a task remembers from its arming. */
     tms_ledger_add(&loop->suspends, TMS_CAUSE_SUSPEND, before, loop->suspended_ns, name);
-    tms_note(loop, (struct tms_event){
-                       .kind = TMS_EVENT_SUSPEND, .series = TMS_NO_SERIES, .at_ns = at_ns, .span_ns = span, .text = name});
+    tms_note(loop, (struct tms_event){.kind = TMS_EVENT_SUSPEND,
+                                      .series = TMS_NO_SERIES,
+                                      .at_ns = at_ns,
+                                      .span_ns = span,
+                                      .text = name});
 }
 
 tms_span tms_blame_since(const struct tms_loop *loop, struct tms_firing *firing, tms_mono since)

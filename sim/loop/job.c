@@ -9,7 +9,7 @@ tms_wall tms_schedule_next(const struct tms_schedule *schedule, tms_wall after)
 {
     if (schedule->start)
         after = MAX(after, schedule->start);
-    tms_wall next = schedule->cron      ? tms_cron_next(schedule->cron, schedule->zone, after)
+    tms_wall next = schedule->cron         ? tms_cron_next(schedule->cron, schedule->zone, after)
                     : schedule->at > after ? schedule->at
                                            : TMS_NEVER;
     return schedule->end && next > schedule->end ? TMS_NEVER : next;
@@ -19,7 +19,8 @@ uint64_t tms_schedule_count(const struct tms_schedule *schedule, tms_wall after,
 {
     if (!schedule->cron)
         return tms_schedule_next(schedule, after) <= MIN(until, TMS_NEVER - 1);
-    return tms_cron_count(schedule->cron, schedule->zone, schedule->start ? MAX(after, schedule->start) : after,
+    return tms_cron_count(schedule->cron, schedule->zone,
+                          schedule->start ? MAX(after, schedule->start) : after,
                           schedule->end ? MIN(until, schedule->end) : until);
 }
 
@@ -37,7 +38,8 @@ void tms_job_declare(struct tms_job *job, const struct tms_schedule *schedule)
     if (schedule->cron)
         g_string_printf(text, "%s in %s", tms_cron_text(schedule->cron), tms_zone_name(schedule->zone));
     else
-        g_string_assign(text, tms_timestamp_text(schedule->at, tms_zone_offset_s(schedule->zone, schedule->at)).text);
+        g_string_assign(
+            text, tms_timestamp_text(schedule->at, tms_zone_offset_s(schedule->zone, schedule->at)).text);
     if (schedule->catch_up == TMS_CATCH_UP_SKIP)
         g_string_append_printf(text, ", catch-up skip after %s", tms_duration_text(grace_of(schedule)).text);
     else if (schedule->cron)
@@ -89,7 +91,8 @@ static void wait_for_next(struct tms_job *job, tms_wall wall)
 
 /* Returns how a run for `slot` would look now. The ledger explains the time since the wait should have
  * ended; what is left is the wall clock having got ahead of the wait, through a suspend or by being set. */
-static struct tms_firing explain(const struct tms_job *job, const struct wait *wait, tms_wall slot, tms_wall wall)
+static struct tms_firing explain(const struct tms_job *job, const struct wait *wait, tms_wall slot,
+                                 tms_wall wall)
 {
     const struct tms_loop *loop = job->task.loop;
     struct tms_firing firing = {.series = job->task.series,
@@ -234,7 +237,8 @@ static tms_status wake(struct tms_task *task)
     return TMS_OK;
 }
 
-void tms_job_init(struct tms_job *job, struct tms_loop *loop, const char *name, tms_callback *callback, void *data)
+void tms_job_init(struct tms_job *job, struct tms_loop *loop, const char *name, tms_callback *callback,
+                  void *data)
 {
     *job = (struct tms_job){.callback = callback, .next = TMS_NEVER, .passed = -TMS_NEVER};
     tms_task_init(&job->task, loop, name, wake, data);

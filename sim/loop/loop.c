@@ -212,7 +212,10 @@ static void run_until(struct tms_loop *loop, tms_span end_ns)
     }
     loop->phase = TMS_PHASE_SCRIPT;
     if (tms_narrates(loop))
-        tms_narrate(loop, TMS_NO_SERIES, end_ns == TMS_NEVER && !loop->stopping ? "Nothing that is referenced is left, so the loop ends." : "The run is over.");
+        tms_narrate(loop, TMS_NO_SERIES,
+                    end_ns == TMS_NEVER && !loop->stopping
+                        ? "Nothing that is referenced is left, so the loop ends."
+                        : "The run is over.");
     loop->stopping = false;
 }
 

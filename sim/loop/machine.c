@@ -31,7 +31,8 @@ static tms_mono next_cue(const struct tms_loop *loop, enum tms_cue_kind kind)
 /* Lets time pass until `end`, with nothing but instant cues to interrupt it. */
 static void pass(struct tms_loop *loop, tms_mono end)
 {
-    for (tms_mono cue; (cue = next_cue(loop, TMS_CUE_INSTANT)) <= end && cue != TMS_NEVER && !loop->stopping;) {
+    for (tms_mono cue;
+         (cue = next_cue(loop, TMS_CUE_INSTANT)) <= end && cue != TMS_NEVER && !loop->stopping;) {
         move_to(loop, cue);
         tms_cues_run(loop, TMS_CUE_INSTANT);
     }
@@ -76,7 +77,8 @@ static void wait_for_quota(struct tms_loop *loop)
 static tms_span work_within_quota(struct tms_loop *loop, tms_span span)
 {
     const int64_t threads = loop->machine.quota.siblings + 1;
-    while (span > 0 && tms_elapsed_at(loop, loop->now) <= MIN(loop->end_ns, TMS_NEVER - 1) && !loop->stopping) {
+    while (span > 0 && tms_elapsed_at(loop, loop->now) <= MIN(loop->end_ns, TMS_NEVER - 1) &&
+           !loop->stopping) {
         wait_for_quota(loop);
         tms_span allowed = (loop->machine.quota.limit_ns - loop->quota_used_ns + threads - 1) / threads;
         tms_span period_left = loop->machine.quota.period_ns - (loop->now - period_start(loop));
@@ -187,7 +189,9 @@ tms_status tms_loop_step_clock(struct tms_loop *loop, tms_span by, const char *n
     if (loop->real)
         return TMS_INVALID;
     if (tms_narrates(loop))
-        tms_narrate(loop, TMS_NO_SERIES, "The wall clock steps by %s. Timers count monotonic time, so no list moves.", tms_duration_signed(by).text);
+        tms_narrate(loop, TMS_NO_SERIES,
+                    "The wall clock steps by %s. Timers count monotonic time, so no list moves.",
+                    tms_duration_signed(by).text);
     loop->wall_at_slew = tms_time_add(loop->wall_at_slew, by);
     loop->clock_culprit = tms_intern(loop, name);
     tms_note(loop, (struct tms_event){.kind = TMS_EVENT_STEP,
@@ -203,7 +207,10 @@ tms_status tms_loop_suspend(struct tms_loop *loop, tms_span span, const char *na
     if (loop->real || span < 0)
         return TMS_INVALID;
     if (tms_narrates(loop))
-        tms_narrate(loop, TMS_NO_SERIES, "The machine is suspended for %s. The monotonic clock stands still, so every deadline moves back by that much.", tms_duration_text(span).text);
+        tms_narrate(loop, TMS_NO_SERIES,
+                    "The machine is suspended for %s. The monotonic clock stands still, so every deadline "
+                    "moves back by that much.",
+                    tms_duration_text(span).text);
     tms_note_suspend(loop, span, tms_intern(loop, name));
     return TMS_OK;
 }

@@ -19,7 +19,8 @@ static void add_timer(void *data, struct tms_timer *timer, tms_span list, tms_mo
         .list_ns = list,
         .list_due_ns = list_due == TMS_NEVER ? TMS_NEVER : tms_elapsed_at(snapshot->loop, list_due),
         .due_ns = tms_elapsed_at(snapshot->loop, tms_timer_due(timer)),
-        .flags = (task->kind == TMS_KIND_IMMEDIATE ? TMS_STEP_IMMEDIATE : 0U) | (tms_timer_has_ref(timer) ? 0U : TMS_STEP_UNREFERENCED) |
+        .flags = (task->kind == TMS_KIND_IMMEDIATE ? TMS_STEP_IMMEDIATE : 0U) |
+                 (tms_timer_has_ref(timer) ? 0U : TMS_STEP_UNREFERENCED) |
                  (task == snapshot->subject ? TMS_STEP_SUBJECT : 0U),
         .name = g_strdup(task->name)};
     g_array_append_val(snapshot->timers, entry);
@@ -40,8 +41,11 @@ static void tell(struct tms_loop *loop, const struct tms_task *subject, uint32_t
     g_array_sort(timers, compare_lists);
     bool crowded = snapshot.count > TMS_STEP_TIMERS_MAX;
     loop->steps_left = crowded ? 0 : loop->steps_left - 1;
-    g_autofree char *whole = g_strconcat(sentence, loop->steps_left ? "" : crowded ? " From here on there are too many timers to show."
-                                                                                    : " No later step was kept; `sim --steps N` keeps more.", NULL);
+    g_autofree char *whole = g_strconcat(sentence,
+                                         loop->steps_left ? ""
+                                         : crowded        ? " From here on there are too many timers to show."
+                                                   : " No later step was kept; `sim --steps N` keeps more.",
+                                         NULL);
     g_autofree char *text = tms_step_write(whole, timers);
     tms_note(loop, (struct tms_event){.kind = TMS_EVENT_ENGINE,
                                       .series = series,
@@ -71,12 +75,14 @@ void tms_narrate_start(struct tms_loop *loop, const struct tms_task *task, bool 
     if (task->kind == TMS_KIND_IMMEDIATE)
         g_string_append(text, " joins the immediates, which run after the next poll.");
     else
-        g_string_append_printf(text, " %s the end of the %s list, due at %s.", refreshed ? "is refreshed: it moves to" : "is started: it joins",
+        g_string_append_printf(text, " %s the end of the %s list, due at %s.",
+                               refreshed ? "is refreshed: it moves to" : "is started: it joins",
                                tms_duration_text(delay).text, due_words(loop, task).text);
     if (delay > TMS_WAIT_MAX)
         g_string_append(text, " That is beyond the longest wait, 2^31-1 ms, so it will take several.");
     else if (task->kind != TMS_KIND_IMMEDIATE && delay != task->asked_ns)
-        g_string_append_printf(text, " It asked for %s, but Node waits whole milliseconds, and at least one.", tms_duration_text(task->asked_ns).text);
+        g_string_append_printf(text, " It asked for %s, but Node waits whole milliseconds, and at least one.",
+                               tms_duration_text(task->asked_ns).text);
     tell(loop, task, task->series, text->str);
 }
 
@@ -107,23 +113,29 @@ void tms_narrate_run(struct tms_loop *loop, const struct tms_task *task, const s
     } else if (!firing->late_ns) {
         g_string_append(text, " runs, on time.");
     } else {
-        g_string_append_printf(text, " runs, %s %s (%s%s%s).", tms_duration_text(tms_span_size(firing->late_ns)).text,
-                               firing->late_ns > 0 ? "late" : "early", tms_cause_name(tms_firing_cause(firing)), firing->culprit ? ": " : "",
-                               firing->culprit ? firing->culprit : "");
+        g_string_append_printf(
+            text, " runs, %s %s (%s%s%s).", tms_duration_text(tms_span_size(firing->late_ns)).text,
+            firing->late_ns > 0 ? "late" : "early", tms_cause_name(tms_firing_cause(firing)),
+            firing->culprit ? ": " : "", firing->culprit ? firing->culprit : "");
     }
     const struct tms_task *passed = task->kind == TMS_KIND_IMMEDIATE ? NULL : earliest_task(loop);
-    if (passed && tms_runtime_time(loop, tms_timer_due(&passed->timer)) < tms_runtime_time(loop, tms_timer_due(&task->timer)))
-        g_string_append_printf(text, " %s was due earlier, but Node drains one list before it looks at the next.", passed->name);
+    if (passed && tms_runtime_time(loop, tms_timer_due(&passed->timer)) <
+                      tms_runtime_time(loop, tms_timer_due(&task->timer)))
+        g_string_append_printf(
+            text, " %s was due earlier, but Node drains one list before it looks at the next.", passed->name);
     tell(loop, NULL, task->series, text->str);
 }
 
 void tms_narrate_repeat(struct tms_loop *loop, const struct tms_task *task, uint64_t missed)
 {
-    static const char *const rules[] = {"one period from when this run started", "one period from when this run ended", "the next slot on its grid"};
+    static const char *const rules[] = {"one period from when this run started",
+                                        "one period from when this run ended", "the next slot on its grid"};
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s returns, and goes back in its list: due at %s, %s.", task->name, due_words(loop, task).text, rules[task->repeat]);
+    g_string_printf(text, "%s returns, and goes back in its list: due at %s, %s.", task->name,
+                    due_words(loop, task).text, rules[task->repeat]);
     if (missed)
-        g_string_append_printf(text, " Slots that passed meanwhile do not run: %" G_GUINT64_FORMAT ".", missed);
+        g_string_append_printf(text, " Slots that passed meanwhile do not run: %" G_GUINT64_FORMAT ".",
+                               missed);
     tell(loop, task, task->series, text->str);
 }
 
@@ -131,10 +143,12 @@ void tms_narrate_wait(struct tms_loop *loop, tms_mono deadline)
 {
     if (deadline <= loop->now)
         tms_narrate(loop, TMS_NO_SERIES, "The loop polls without sleeping, since %s.",
-                    tms_engine_referenced_immediates(loop->engine) ? "an immediate is waiting" : "a list is already due");
+                    tms_engine_referenced_immediates(loop->engine) ? "an immediate is waiting"
+                                                                   : "a list is already due");
     else if (deadline == TMS_NEVER)
         tms_narrate(loop, TMS_NO_SERIES, "No timer is pending, so the loop sleeps until something happens.");
     else
-        tms_narrate(loop, TMS_NO_SERIES, "The loop sets one wait for all its timers: %s, until the first list is due.",
+        tms_narrate(loop, TMS_NO_SERIES,
+                    "The loop sets one wait for all its timers: %s, until the first list is due.",
                     tms_duration_text(MIN(deadline - loop->now, TMS_WAIT_MAX)).text);
 }

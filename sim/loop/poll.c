@@ -59,7 +59,8 @@ void tms_watch_stop(struct tms_watch *watch)
 bool tms_poll_descriptors(struct tms_loop *loop, tms_span timeout)
 {
     struct timespec span = tms_timespec_of(timeout);
-    int count = epoll_pwait2(loop->epoll, loop->ready, TMS_READY_MAX, timeout == TMS_NEVER ? NULL : &span, NULL);
+    int count =
+        epoll_pwait2(loop->epoll, loop->ready, TMS_READY_MAX, timeout == TMS_NEVER ? NULL : &span, NULL);
     if (count < 0 && errno != EINTR)
         g_error("timerscope: epoll_pwait2, which needs Linux 5.11, failed: %s", g_strerror(errno));
     loop->ready_count = MAX(count, 0);
@@ -118,6 +119,7 @@ void tms_real_wait(struct tms_loop *loop, tms_mono deadline)
     tms_span next_cue_ns = MIN(loop->agendas[TMS_CUE_INSTANT].next_ns, loop->agendas[TMS_CUE_IO].next_ns);
     deadline = MIN(deadline, tms_mono_at(loop, MIN(next_cue_ns, loop->end_ns)));
     if (deadline > now || loop->watch_count)
-        tms_poll_descriptors(loop, deadline == TMS_NEVER ? TMS_NEVER : CLAMP(deadline - now, 0, TMS_WAIT_MAX));
+        tms_poll_descriptors(loop,
+                             deadline == TMS_NEVER ? TMS_NEVER : CLAMP(deadline - now, 0, TMS_WAIT_MAX));
     tms_real_woke(loop, deadline);
 }

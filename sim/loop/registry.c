@@ -69,8 +69,8 @@ struct tms_task *tms_registry_add(struct tms_registry *registry, struct tms_task
                                   const char *group)
 {
     struct entry *entry = g_new(struct entry, 1);
-    *entry = (struct entry){{.data = entry}, g_strdup(name), g_strdup(group), task, task->runs,
-                            tms_loop_elapsed(task->loop)};
+    *entry = (struct entry){
+        {.data = entry}, g_strdup(name), g_strdup(group), task, task->runs, tms_loop_elapsed(task->loop)};
     take_out(registry, task);
     struct tms_task *replaced = tms_registry_find(registry, entry->name);
     tms_registry_stop(registry, replaced);
@@ -81,7 +81,8 @@ struct tms_task *tms_registry_add(struct tms_registry *registry, struct tms_task
     return replaced;
 }
 
-size_t tms_registry_clear(struct tms_registry *registry, const char *group, void (*stopped)(struct tms_task *task))
+size_t tms_registry_clear(struct tms_registry *registry, const char *group,
+                          void (*stopped)(struct tms_task *task))
 {
     g_autoptr(GPtrArray) tasks = g_ptr_array_new();
     for (const GList *link = registry->order.head; link; link = link->next) {

@@ -6,9 +6,9 @@
 #include <sys/epoll.h>
 #include <timerscope/announce.h>
 
-#include "tracer/format/ledger.h"
 #include "sim/loop/script.h"
 #include "tracer/base/clock.h"
+#include "tracer/format/ledger.h"
 #include "tracer/format/step.h"
 
 /* The process and thread that a simulated trace is in. */
@@ -36,21 +36,21 @@ struct tms_loop {
     tms_span boot_offset, wall_offset; /* real clock: boot less monotonic, and wall less boot */
 
     /* Node drives all its lists with one libuv timer, and these follow it. */
-    tms_mono next_due;  /* the earliest list, as last seen */
-    tms_mono wake_at;   /* when the timers phase runs next */
-    tms_mono cached;    /* the loop's copy of the clock */
+    tms_mono next_due;          /* the earliest list, as last seen */
+    tms_mono wake_at;           /* when the timers phase runs next */
+    tms_mono cached;            /* the loop's copy of the clock */
     struct tms_task *repeating; /* the interval whose callback is running, while it is to run again */
 
     /* Why timers are late. */
     struct tms_writer *writer; /* NULL if nothing is recorded */
     bool owns_writer;
-    struct tms_ledger ledger;   /* in monotonic time */
+    struct tms_ledger ledger; /* in monotonic time */
     struct tms_ledger suspends;
     size_t ledger_limit;
-    tms_mono booked;        /* the ledger is complete up to here */
-    tms_mono polled;        /* when the last poll returned */
-    tms_span polled_ns;     /* the same, in elapsed time */
-    const char *holder;     /* whose code is running */
+    tms_mono booked;    /* the ledger is complete up to here */
+    tms_mono polled;    /* when the last poll returned */
+    tms_span polled_ns; /* the same, in elapsed time */
+    const char *holder; /* whose code is running */
     GHashTable *series;
     uint64_t task_count;
     uint32_t pid, tid;

@@ -22,7 +22,8 @@ void tms_task_declare(struct tms_task *task, enum tms_kind kind, tms_span period
     task->asked_ns = period;
     if (same || task->is_job || !task->loop->writer)
         return;
-    struct tms_series series = {.name = task->name, .kind = kind, .repeat = repeat, .period_ns = repeats ? period : 0};
+    struct tms_series series = {
+        .name = task->name, .kind = kind, .repeat = repeat, .period_ns = repeats ? period : 0};
     task->series = tms_series_for(task->loop, &series);
 }
 
@@ -49,7 +50,8 @@ static void describe(struct tms_task *task, enum tms_kind kind, tms_span asked, 
 {
     bool clamped = asked > TMS_WAIT_MAX && tms_timer_delay(&task->timer) < TMS_WAIT_MAX;
     bool no_period = kind == TMS_KIND_INTERVAL && asked <= 0;
-    tms_task_declare(task, kind, clamped || no_period ? tms_timer_delay(&task->timer) : MAX(asked, 0), repeat);
+    tms_task_declare(task, kind, clamped || no_period ? tms_timer_delay(&task->timer) : MAX(asked, 0),
+                     repeat);
     if (clamped)
         tms_note_mark(task->loop, task->series, TMS_MARK_CLAMPED);
     forget_run(task);
@@ -99,7 +101,9 @@ void tms_task_no_sooner_than(struct tms_task *task, tms_mono time)
         tms_task_immediate(task);
         return;
     }
-    tms_task_after(task, loop->exact ? time - now : tms_runtime_time(loop, tms_time_add(time, TMS_MS - 1)) - tms_runtime_time(loop, now));
+    tms_task_after(task, loop->exact ? time - now
+                                     : tms_runtime_time(loop, tms_time_add(time, TMS_MS - 1)) -
+                                           tms_runtime_time(loop, now));
     task->asked_ns = time - now;
 }
 
@@ -155,7 +159,8 @@ static inline void observe(struct tms_loop *loop, struct tms_task *task, struct 
     firing->series = task->series;
     firing->timer = task->id;
     firing->fired_ns = fired_ns;
-    bool punctual = tms_timer_due(&task->timer) == loop->now && task->asked_ns == tms_timer_delay(&task->timer) &&
+    bool punctual = tms_timer_due(&task->timer) == loop->now &&
+                    task->asked_ns == tms_timer_delay(&task->timer) &&
                     task->suspended_ns == loop->suspended_ns && loop->ledger.end <= loop->now - TMS_MS;
     if (!punctual)
         tms_explain_task(loop, task, firing);
@@ -267,7 +272,8 @@ __attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
         return;
     /* Node asks libuv for at least a millisecond, by a clock that may be stale. */
     loop->next_due = next;
-    loop->wake_at = loop->exact ? next : MAX(next, tms_time_add(tms_runtime_time(loop, loop->cached), TMS_MS));
+    loop->wake_at =
+        loop->exact ? next : MAX(next, tms_time_add(tms_runtime_time(loop, loop->cached), TMS_MS));
 }
 
 void tms_run_immediates(struct tms_loop *loop)

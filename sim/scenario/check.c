@@ -44,13 +44,14 @@ static tms_status place(const struct checker *checker, const struct tms_section 
 #define REFUSE(checker, section, key, ...) \
     (tms_error_set((checker)->error, TMS_INVALID, __VA_ARGS__), place(checker, section, key))
 
-static tms_status refuse_name(const struct checker *checker, const struct tms_section *section, const char *key,
-                              const char *name, GHashTable *known, const char *advice)
+static tms_status refuse_name(const struct checker *checker, const struct tms_section *section,
+                              const char *key, const char *name, GHashTable *known, const char *advice)
 {
     g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(known, NULL);
     const char *nearest = tms_text_nearest(name, names);
     if (nearest)
-        return REFUSE(checker, section, key, "%s: nothing is called \"%.80s\"; did you mean \"%s\"?", key, name, nearest);
+        return REFUSE(checker, section, key, "%s: nothing is called \"%.80s\"; did you mean \"%s\"?", key,
+                      name, nearest);
     return REFUSE(checker, section, key, "%s: nothing is called \"%.80s\"; %s", key, name, advice);
 }
 
@@ -67,16 +68,20 @@ static tms_status check_job(const struct checker *checker, const struct tms_time
     if (job->cap && schedule->catch_up != TMS_CATCH_UP_ALL)
         return REFUSE(checker, section, "cap", "`cap` limits `catch-up = all`; add that, or remove it");
     if (job->skews && job->skews->len != job->instances)
-        return REFUSE(checker, section, "skew", "skew has %u value%s for %d instance%s; give one for each", job->skews->len,
-                      tms_plural(job->skews->len), (int)job->instances, tms_plural((uint64_t)job->instances));
+        return REFUSE(checker, section, "skew", "skew has %u value%s for %d instance%s; give one for each",
+                      job->skews->len, tms_plural(job->skews->len), (int)job->instances,
+                      tms_plural((uint64_t)job->instances));
     if (job->lease_ns != TMS_NEVER && job->delivery != TMS_DELIVER_CLUSTER)
-        return REFUSE(checker, section, "lease", "`lease` is for `delivery = cluster`; add that, or remove it");
+        return REFUSE(checker, section, "lease",
+                      "`lease` is for `delivery = cluster`; add that, or remove it");
     if (timer->overflow == TMS_CLAMP)
-        return REFUSE(checker, section, "overflow", "a job always chains its waits, so that it cannot run early; remove `overflow`");
+        return REFUSE(checker, section, "overflow",
+                      "a job always chains its waits, so that it cannot run early; remove `overflow`");
     static const char *const local_only[] = {"count", "spread", "name", "group", "times"};
     for (size_t i = 0; tms_job_is_fleet(job) && i < G_N_ELEMENTS(local_only); i++) {
         if (has(checker, section, local_only[i]))
-            return REFUSE(checker, section, local_only[i], "`%s` means nothing for a job on instances; remove it", local_only[i]);
+            return REFUSE(checker, section, local_only[i],
+                          "`%s` means nothing for a job on instances; remove it", local_only[i]);
     }
     return TMS_OK;
 }
@@ -85,11 +90,14 @@ static tms_status check_timer(const struct checker *checker, const struct tms_ti
 {
     const struct tms_section *section = timer->section;
     if (timer->cancel_ns < timer->armed_ns)
-        return REFUSE(checker, section, "cancel", "it is cancelled before it is armed; both count from the start of the run");
+        return REFUSE(checker, section, "cancel",
+                      "it is cancelled before it is armed; both count from the start of the run");
     if (timer->name && timer->count > 1)
-        return REFUSE(checker, section, "name", "copies that share a `name` would replace each other; use `group`");
+        return REFUSE(checker, section, "name",
+                      "copies that share a `name` would replace each other; use `group`");
     if (timer->on && !g_hash_table_contains(checker->inputs, timer->on))
-        return refuse_name(checker, section, "on", timer->on, checker->inputs, "add an [io] section of that name");
+        return refuse_name(checker, section, "on", timer->on, checker->inputs,
+                           "add an [io] section of that name");
     return timer->job ? check_job(checker, timer) : TMS_OK;
 }
 
@@ -98,11 +106,14 @@ static tms_status check_happening(const struct checker *checker, const struct tm
     const struct tms_section *section = happening->section;
     bool repeats = !tms_chance_is_zero(&happening->every);
     if (!repeats && (happening->times || happening->until_ns != TMS_NEVER))
-        return REFUSE(checker, section, happening->times ? "times" : "until", "only something that repeats can stop; add `every`");
+        return REFUSE(checker, section, happening->times ? "times" : "until",
+                      "only something that repeats can stop; add `every`");
     if (happening->until_ns < happening->at_ns)
-        return REFUSE(checker, section, "until", "it stops before it starts; both count from the start of the run");
+        return REFUSE(checker, section, "until",
+                      "it stops before it starts; both count from the start of the run");
     if (happening->group && !g_hash_table_contains(checker->groups, happening->group))
-        return refuse_name(checker, section, "group", happening->group, checker->groups, "give some timers that `group`");
+        return refuse_name(checker, section, "group", happening->group, checker->groups,
+                           "give some timers that `group`");
     if (happening->kind == TMS_PART_DOWN && MAX(happening->instance, 1) > checker->most_instances)
         return REFUSE(checker, section, "instance", "no job runs on instance %d; give one `instances = %d`",
                       (int)MAX(happening->instance, 1), (int)MAX(happening->instance, 2));
@@ -114,7 +125,8 @@ static bool is_cleared(const struct checker *checker, const struct tms_timer_spe
     const char *groups[] = {"", timer->group ? timer->group : ""};
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
         const struct tms_happening *reload = g_hash_table_lookup(checker->last_reloads, groups[i]);
-        if (reload && !tms_job_is_fleet(timer->job) && reload->at_ns >= tms_time_add(timer->armed_ns, timer->spread_ns))
+        if (reload && !tms_job_is_fleet(timer->job) &&
+            reload->at_ns >= tms_time_add(timer->armed_ns, timer->spread_ns))
             return true;
     }
     return timer->name && g_hash_table_lookup(checker->last_named, timer->name) != timer;
@@ -127,7 +139,8 @@ static bool is_endless(const struct checker *checker, const struct tms_timer_spe
     if (timer->on)
         return tms_happening_is_endless(g_hash_table_lookup(checker->inputs, timer->on));
     if (timer->job && timer->job->schedule.cron)
-        return tms_schedule_next(&timer->job->schedule, (TMS_END_S - INT64_C(50 * 365) * TMS_DAY_S) * TMS_SECOND) != TMS_NEVER;
+        return tms_schedule_next(&timer->job->schedule,
+                                 (TMS_END_S - INT64_C(50 * 365) * TMS_DAY_S) * TMS_SECOND) != TMS_NEVER;
     return timer->trigger == TMS_TRIGGER_EVERY;
 }
 
@@ -136,20 +149,25 @@ static tms_status check_end(const struct checker *checker)
     const struct tms_run_spec *run = &checker->scenario->run;
     const char *path = checker->scenario->document.path;
     if (run->for_ns != TMS_NEVER) {
-        if (tms_time_add(run->start, run->for_ns) >= TMS_END_S * TMS_SECOND || tms_time_add(run->uptime_ns, run->for_ns) == TMS_NEVER)
-            return tms_fail(checker->error, TMS_INVALID, "%s: the run would outlast the clocks, which end with the year 2261; shorten `for`", path);
+        if (tms_time_add(run->start, run->for_ns) >= TMS_END_S * TMS_SECOND ||
+            tms_time_add(run->uptime_ns, run->for_ns) == TMS_NEVER)
+            return tms_fail(
+                checker->error, TMS_INVALID,
+                "%s: the run would outlast the clocks, which end with the year 2261; shorten `for`", path);
         return TMS_OK;
     }
     static const char advice[] = "so the run would never end; add `for = 10s` under [run], or pass --for";
     for (guint i = 0; i < checker->scenario->timers->len; i++) {
         const struct tms_timer_spec *timer = timer_at(checker, i);
         if (is_endless(checker, timer))
-            return REFUSE(checker, timer->section, "", "timer \"%s\" goes on for ever, %s", tms_section_label(timer->section), advice);
+            return REFUSE(checker, timer->section, "", "timer \"%s\" goes on for ever, %s",
+                          tms_section_label(timer->section), advice);
     }
     for (guint i = 0; i < checker->scenario->happenings->len; i++) {
         const struct tms_happening *happening = happening_at(checker, i);
         if (happening->kind == TMS_PART_RELOAD && happening->restart && tms_happening_is_endless(happening))
-            return REFUSE(checker, happening->section, "", "this reload restarts timers for ever, %s", advice);
+            return REFUSE(checker, happening->section, "", "this reload restarts timers for ever, %s",
+                          advice);
     }
     return TMS_OK;
 }
@@ -157,7 +175,8 @@ static tms_status check_end(const struct checker *checker)
 static void index_happening(struct checker *checker, const struct tms_happening *happening)
 {
     if (happening->kind == TMS_PART_IO)
-        g_hash_table_insert(checker->inputs, (gpointer)tms_section_label(happening->section), (gpointer)happening);
+        g_hash_table_insert(checker->inputs, (gpointer)tms_section_label(happening->section),
+                            (gpointer)happening);
     if (happening->kind != TMS_PART_RELOAD || happening->restart)
         return;
     const char *group = happening->group ? happening->group : "";
@@ -173,11 +192,13 @@ static tms_status index_timers(struct checker *checker)
         const struct tms_timer_spec *timer = timer_at(checker, i);
         copies += timer->count * (timer->job ? timer->job->instances * timer->job->workers : 1);
         if (copies > TMS_TIMERS_MAX || i + 1 >= TMS_SERIES_MAX)
-            return REFUSE(checker, timer->section, "count", "this is beyond the limit of %s timers in %s sections",
+            return REFUSE(checker, timer->section, "count",
+                          "this is beyond the limit of %s timers in %s sections",
                           tms_count_text(TMS_TIMERS_MAX).text, tms_count_text(TMS_SERIES_MAX - 1).text);
         if (timer->group)
             g_hash_table_add(checker->groups, (gpointer)timer->group);
-        const struct tms_timer_spec *rival = timer->name ? g_hash_table_lookup(checker->last_named, timer->name) : NULL;
+        const struct tms_timer_spec *rival =
+            timer->name ? g_hash_table_lookup(checker->last_named, timer->name) : NULL;
         if (timer->name && (!rival || rival->armed_ns <= timer->armed_ns))
             g_hash_table_insert(checker->last_named, (gpointer)timer->name, (gpointer)timer);
         if (tms_job_is_fleet(timer->job))
@@ -190,8 +211,10 @@ static tms_status check_all(struct checker *checker)
 {
     const struct tms_scenario *scenario = checker->scenario;
     if (!scenario->timers->len)
-        return tms_fail(checker->error, TMS_INVALID, "%s: there is no timer to simulate; add a section such as [timer tick] with `every = 100ms`",
-                        scenario->document.path);
+        return tms_fail(
+            checker->error, TMS_INVALID,
+            "%s: there is no timer to simulate; add a section such as [timer tick] with `every = 100ms`",
+            scenario->document.path);
     for (guint i = 0; i < scenario->happenings->len; i++)
         index_happening(checker, happening_at(checker, i));
     tms_status status = index_timers(checker);
@@ -199,8 +222,10 @@ static tms_status check_all(struct checker *checker)
         status = check_timer(checker, timer_at(checker, i));
     for (guint i = 0; i < scenario->happenings->len && !status; i++)
         status = check_happening(checker, happening_at(checker, i));
-    if (!status && scenario->quota.section && MIN(scenario->quota.limit_ns, scenario->quota.period_ns) < TMS_MS)
-        return REFUSE(checker, scenario->quota.section, "", "as in the kernel, a quota's limit and period are at least 1ms");
+    if (!status && scenario->quota.section &&
+        MIN(scenario->quota.limit_ns, scenario->quota.period_ns) < TMS_MS)
+        return REFUSE(checker, scenario->quota.section, "",
+                      "as in the kernel, a quota's limit and period are at least 1ms");
     return status ? status : check_end(checker);
 }
 
@@ -222,5 +247,8 @@ tms_status tms_scenario_check_real(const struct tms_scenario *scenario, struct t
         if (kind == TMS_PART_STEP || kind == TMS_PART_SLEW || kind == TMS_PART_SUSPEND)
             section = happening_at(&checker, i)->section;
     }
-    return section ? REFUSE(&checker, section, "", "[%s] cannot be done to the real machine; remove it, or leave out --real", section->kind) : TMS_OK;
+    return section ? REFUSE(&checker, section, "",
+                            "[%s] cannot be done to the real machine; remove it, or leave out --real",
+                            section->kind)
+                   : TMS_OK;
 }

@@ -31,7 +31,8 @@ static tms_status add_section(struct parser *parser, char *header)
         return tms_fail(&parser->error, TMS_INVALID, "the section header has no closing ]");
     *end++ = '\0';
     if (*g_strchug(end) && *end != ';' && *end != '#')
-        return tms_fail(&parser->error, TMS_INVALID, "\"%.40s\" follows the section header; keys go on their own lines", end);
+        return tms_fail(&parser->error, TMS_INVALID,
+                        "\"%.40s\" follows the section header; keys go on their own lines", end);
     char *kind = g_strstrip(header + 1);
     char *name = kind + strcspn(kind, " \t:");
     if (*name)
@@ -42,15 +43,18 @@ static tms_status add_section(struct parser *parser, char *header)
         name++;
     }
     if (strlen(name) > TMS_NAME_MAX)
-        return tms_fail(&parser->error, TMS_INVALID, "the name is %zu bytes long, and the limit is %d", strlen(name), TMS_NAME_MAX);
-    struct tms_section section = {keep(parser, kind), keep(parser, name), parser->line, parser->document->settings->len, 0};
+        return tms_fail(&parser->error, TMS_INVALID, "the name is %zu bytes long, and the limit is %d",
+                        strlen(name), TMS_NAME_MAX);
+    struct tms_section section = {keep(parser, kind), keep(parser, name), parser->line,
+                                  parser->document->settings->len, 0};
     g_array_append_val(parser->document->sections, section);
     return TMS_OK;
 }
 
 static const char *skip_indentation(const char *at)
 {
-    while (*at != '\n' && *at != '\r' && (g_unichar_isspace(g_utf8_get_char(at)) || g_str_has_prefix(at, "\ufeff")))
+    while (*at != '\n' && *at != '\r' &&
+           (g_unichar_isspace(g_utf8_get_char(at)) || g_str_has_prefix(at, "\ufeff")))
         at = g_utf8_next_char(at);
     return at;
 }
@@ -67,7 +71,8 @@ static char *read_line(char *line, int capacity, void *data)
     if (*start == ';' || *start == '#')
         length = 0;
     if (length + 2 > (size_t)capacity) {
-        tms_error_set(&parser->error, TMS_INVALID, "the line is %zu bytes long, and the limit is %d", length, TMS_LINE_MAX);
+        tms_error_set(&parser->error, TMS_INVALID, "the line is %zu bytes long, and the limit is %d", length,
+                      TMS_LINE_MAX);
         return NULL;
     }
     memcpy(line, start, length);
@@ -86,19 +91,22 @@ static char *plain(const char *typed)
         return g_strstrip(g_strdup(typed));
     g_autofree char *normal = g_utf8_normalize(typed, -1, G_NORMALIZE_NFKC);
     GString *text = g_string_new(normal);
-    static const char *const swaps[][2] = {{"“", "\""}, {"”", "\""}, {"‘", "'"}, {"’", "'"}, {"−", "-"}, {"–", "-"}};
+    static const char *const swaps[][2] = {{"“", "\""}, {"”", "\""}, {"‘", "'"},
+                                           {"’", "'"},  {"−", "-"},  {"–", "-"}};
     for (size_t i = 0; i < G_N_ELEMENTS(swaps); i++)
         g_string_replace(text, swaps[i][0], swaps[i][1], 0);
     return g_strstrip(g_string_free(text, FALSE));
 }
 
-static int add_setting(void *data, G_GNUC_UNUSED const char *section, const char *typed_key, const char *typed_value)
+static int add_setting(void *data, G_GNUC_UNUSED const char *section, const char *typed_key,
+                       const char *typed_value)
 {
     struct parser *parser = data;
     struct tms_document *document = parser->document;
     if (!document->sections->len) {
         tms_error_set(&parser->error, TMS_INVALID,
-                      "\"%.40s\" is not in a section; put it under a header such as [run] or [timer NAME]", typed_key);
+                      "\"%.40s\" is not in a section; put it under a header such as [run] or [timer NAME]",
+                      typed_key);
         return 0;
     }
     g_autofree char *key = plain(typed_key);
@@ -125,11 +133,13 @@ static tms_status check_text(const char *path, const char *text, size_t size, st
     if (g_utf8_validate_len(text, size, &bad))
         return TMS_OK;
     if (g_str_has_prefix(text, TMS_FILE_MAGIC))
-        return tms_fail(error, TMS_INVALID, "%s is a trace, not a scenario; read it with `timerscope report`", path);
+        return tms_fail(error, TMS_INVALID, "%s is a trace, not a scenario; read it with `timerscope report`",
+                        path);
     int line = 1;
     for (const char *at = text; at < bad; at++)
         line += *at == '\n';
-    return tms_fail(error, TMS_INVALID, "%s:%d: this is not UTF-8 text; save the scenario as UTF-8", path, line);
+    return tms_fail(error, TMS_INVALID, "%s:%d: this is not UTF-8 text; save the scenario as UTF-8", path,
+                    line);
 }
 
 static void init(struct tms_document *document, const char *path)
@@ -153,7 +163,8 @@ static tms_status parse(struct tms_document *document, size_t size, struct tms_e
     if (!failed && !parser.error.status)
         return TMS_OK;
     return tms_fail(error, TMS_INVALID, "%s:%d: %s", document->path, parser.line,
-                    parser.error.status ? parser.error.message : "expected `key = value`, a [section] or a ; comment");
+                    parser.error.status ? parser.error.message
+                                        : "expected `key = value`, a [section] or a ; comment");
 }
 
 tms_status tms_document_parse(struct tms_document *document, const char *path, const char *text, size_t size,
@@ -181,8 +192,8 @@ tms_status tms_document_load(struct tms_document *document, const char *path, st
     return failure ? tms_fail_file(error, path, failure) : parse(document, size, error);
 }
 
-const struct tms_setting *tms_section_find(const struct tms_document *document, const struct tms_section *section,
-                                           const char *key)
+const struct tms_setting *tms_section_find(const struct tms_document *document,
+                                           const struct tms_section *section, const char *key)
 {
     for (guint i = 0; i < section->count; i++) {
         if (tms_text_same_word(tms_section_setting(document, section, i)->key, key))

@@ -34,8 +34,8 @@ tms_status tms_document_parse(struct tms_document *document, const char *path, c
 void tms_document_fini(struct tms_document *document);
 
 /* Returns the first setting of `key` in a section, however it was spelled, or NULL. */
-const struct tms_setting *tms_section_find(const struct tms_document *document, const struct tms_section *section,
-                                           const char *key);
+const struct tms_setting *tms_section_find(const struct tms_document *document,
+                                           const struct tms_section *section, const char *key);
 
 static inline const struct tms_setting *tms_section_setting(const struct tms_document *document,
                                                             const struct tms_section *section, guint index)

@@ -54,7 +54,8 @@ static void note_lost_until(struct tms_fleet *fleet, tms_wall until)
                                        .value = count,
                                        .slot = first,
                                        .text = fleet->excuse});
-        note(fleet, (struct tms_event){.kind = TMS_EVENT_MARK, .code = TMS_MARK_LOST_SLOT, .value = count, .slot = first});
+        note(fleet, (struct tms_event){
+                        .kind = TMS_EVENT_MARK, .code = TMS_MARK_LOST_SLOT, .value = count, .slot = first});
     }
     fleet->settled = MAX(fleet->settled, until);
 }
@@ -65,7 +66,9 @@ static void settle_until(struct tms_fleet *fleet, tms_wall until)
         note_lost_until(fleet, slot->time - 1);
         fleet->settled = MAX(fleet->settled, slot->time);
         if (slot->runs > 1 && fleet->spec->delivery != TMS_DELIVER_ALL)
-            note(fleet, (struct tms_event){.kind = TMS_EVENT_MARK, .code = TMS_MARK_DOUBLED, .value = 1, .slot = slot->time});
+            note(fleet,
+                 (struct tms_event){
+                     .kind = TMS_EVENT_MARK, .code = TMS_MARK_DOUBLED, .value = 1, .slot = slot->time});
         g_free(g_queue_pop_head(&fleet->slots));
     }
     note_lost_until(fleet, until);
@@ -79,7 +82,8 @@ static tms_wall horizon(struct tms_fleet *fleet)
     tms_wall until = wall;
     for (size_t i = 0; i < fleet->member_count; i++) {
         const struct member *member = &fleet->members[i];
-        until = MIN(until, member->outages ? tms_time_add(wall, member->host.skew_ns) : tms_job_next(&member->job) - 1);
+        until = MIN(until, member->outages ? tms_time_add(wall, member->host.skew_ns)
+                                           : tms_job_next(&member->job) - 1);
     }
     return until;
 }
@@ -116,7 +120,9 @@ static bool deliver(struct tms_job *job, struct tms_firing *firing)
     }
     fleet->deliveries++;
     firing->pid = member->instance;
-    firing->tid = member->worker ? member->worker : 1 + (uint32_t)tms_random_below(&fleet->troupe->pick, (uint64_t)fleet->spec->workers);
+    firing->tid = member->worker
+                      ? member->worker
+                      : 1 + (uint32_t)tms_random_below(&fleet->troupe->pick, (uint64_t)fleet->spec->workers);
     firing->work_ns = tms_chance_draw(&fleet->troupe->spec->work, &fleet->troupe->work);
     return true;
 }
@@ -151,7 +157,8 @@ struct tms_fleet *tms_fleet_new(struct tms_troupe *troupe)
         g_autofree char *clock = g_strdup_printf("skew on instance %u", member->instance);
         member->host = (struct tms_job_host){spec->skews ? g_array_index(spec->skews, tms_span, i / each) : 0,
                                              tms_writer_intern(troupe->stage->writer, clock), deliver, drop};
-        tms_job_init(&member->job, loop_of(fleet), tms_section_label(troupe->spec->section), report_outcome, fleet);
+        tms_job_init(&member->job, loop_of(fleet), tms_section_label(troupe->spec->section), report_outcome,
+                     fleet);
         member->job.host = &member->host;
         tms_job_declare(&member->job, &spec->schedule);
         tms_task_set_ref(&member->job.task, troupe->spec->referenced);
@@ -174,7 +181,8 @@ void tms_fleet_start(struct tms_fleet *fleet)
     fleet->schedule = fleet->spec->schedule;
     fleet->settled = tms_loop_wall(loop_of(fleet)) - !fleet->schedule.cron;
     /* An instance whose clock is behind would otherwise start with a slot from before then. */
-    fleet->schedule.start = fleet->schedule.start ? MAX(fleet->schedule.start, fleet->settled) : fleet->settled;
+    fleet->schedule.start =
+        fleet->schedule.start ? MAX(fleet->schedule.start, fleet->settled) : fleet->settled;
     for (size_t i = 0; i < fleet->member_count; i++) {
         if (!fleet->members[i].outages)
             tms_job_schedule(&fleet->members[i].job, &fleet->schedule, NULL);

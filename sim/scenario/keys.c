@@ -49,7 +49,9 @@ static tms_status read_immediate(const struct tms_value *value, G_GNUC_UNUSED vo
     bool yes;
     if (tms_read_switch(value, &yes))
         return TMS_INVALID;
-    return yes ? TMS_OK : tms_fail(value->error, TMS_INVALID, "with `immediate = no` nothing starts this timer; add `after`, `every` or `cron`");
+    return yes ? TMS_OK
+               : tms_fail(value->error, TMS_INVALID,
+                          "with `immediate = no` nothing starts this timer; add `after`, `every` or `cron`");
 }
 
 #define TIMER(field, triggers) offsetof(struct tms_timer_spec, field), triggers
@@ -74,7 +76,8 @@ static const struct tms_key timer_keys[] = {
     {"group", tms_read_word, TIMER(group, ANY)},
     {"count", tms_read_count, TIMER(count, ANY), .low = 1, .high = TMS_TIMERS_MAX},
     {"spread", tms_read_length, TIMER(spread_ns, ANY)},
-    {"times", tms_read_count, TIMER(times, AFTER | EVERY | IMMEDIATE | RECURRING), .low = 1, .high = INT64_MAX},
+    {"times", tms_read_count, TIMER(times, AFTER | EVERY | IMMEDIATE | RECURRING), .low = 1,
+     .high = INT64_MAX},
     {"repeat", tms_read_choice, TIMER(repeat, EVERY), .choices = repeats},
     {"overflow", tms_read_choice, TIMER(overflow, ANY), .choices = overflows},
     {"threshold", tms_read_count, TIMER(threshold, EVERY), .low = 1, .high = UINT32_MAX},

@@ -103,7 +103,8 @@ static bool find_troupes(struct tms_occasion *occasion)
     bool concerns_any = spec->kind == TMS_PART_IO || spec->kind == TMS_PART_DOWN;
     for (guint i = 0; concerns_any && i < occasion->stage->scenario->timers->len; i++) {
         struct tms_troupe *troupe = &occasion->stage->troupes[i];
-        if (spec->kind == TMS_PART_DOWN ? troupe->fleet != NULL : g_strcmp0(troupe->spec->on, occasion->begin.name) == 0) {
+        if (spec->kind == TMS_PART_DOWN ? troupe->fleet != NULL
+                                        : g_strcmp0(troupe->spec->on, occasion->begin.name) == 0) {
             g_ptr_array_add(occasion->troupes, troupe);
             awaited |= troupe->spec->referenced;
         }
@@ -124,16 +125,22 @@ void tms_occasions_start(struct tms_stage *stage)
         *occasion = (struct tms_occasion){
             .spec = spec,
             .stage = stage,
-            .begin = {.callback = on_begin, .data = occasion, .name = name, .kind = holds_loop ? TMS_CUE_IO : TMS_CUE_INSTANT},
+            .begin = {.callback = on_begin,
+                      .data = occasion,
+                      .name = name,
+                      .kind = holds_loop ? TMS_CUE_IO : TMS_CUE_INSTANT},
             .end = {.callback = on_end, .data = occasion, .name = name},
             .gaps = tms_stage_stream(stage, spec->section->kind, spec->section),
             .lengths = tms_stage_stream(stage, purpose, spec->section),
             .troupes = g_ptr_array_new(),
         };
         bool awaited = find_troupes(occasion);
-        occasion->begin.referenced = awaited && spec->kind != TMS_PART_DOWN && !tms_happening_is_endless(spec);
+        occasion->begin.referenced =
+            awaited && spec->kind != TMS_PART_DOWN && !tms_happening_is_endless(spec);
         occasion->end.referenced = awaited;
-        occasion->at_ns = spec->at_ns >= 0 ? spec->at_ns : tms_chance_is_zero(&spec->every) ? 0 : draw_gap(occasion);
+        occasion->at_ns = spec->at_ns >= 0                   ? spec->at_ns
+                          : tms_chance_is_zero(&spec->every) ? 0
+                                                             : draw_gap(occasion);
         if (occasion->at_ns <= spec->until_ns)
             tms_cue_set(&occasion->begin, stage->loop, occasion->at_ns);
     }

@@ -50,7 +50,8 @@ static int64_t standard_normal(struct tms_random *random)
     return sum;
 }
 
-/* Von Neumann's method needs no logarithm: a draw is kept if the falling run that it starts is of odd length. */
+/* Von Neumann's method needs no logarithm: a draw is kept if the falling run that it starts is of odd length.
+ */
 static int64_t standard_exponential(struct tms_random *random)
 {
     for (int64_t whole = 0;; whole += ONE) {
@@ -126,7 +127,9 @@ static tms_status read_spread(char *text, struct tms_spread *spread, struct tms_
         return TMS_INVALID;
     spread->shape = TMS_SHAPE_UNIFORM;
     spread->width -= spread->base;
-    return spread->width < 0 ? tms_fail(error, TMS_INVALID, "the range runs backwards; write %s..%s", rest, text) : TMS_OK;
+    return spread->width < 0
+               ? tms_fail(error, TMS_INVALID, "the range runs backwards; write %s..%s", rest, text)
+               : TMS_OK;
 }
 
 tms_status tms_percent_parse(const char *text, uint32_t *ppm, struct tms_error *error)

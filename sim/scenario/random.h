@@ -42,7 +42,8 @@ tms_span tms_chance_draw(const struct tms_chance *chance, struct tms_random *ran
 
 static inline bool tms_chance_is_zero(const struct tms_chance *chance)
 {
-    return !chance->usual.base && !chance->usual.width && (!chance->rare_ppm || !(chance->rare.base | chance->rare.width));
+    return !chance->usual.base && !chance->usual.width &&
+           (!chance->rare_ppm || !(chance->rare.base | chance->rare.width));
 }
 
 #endif

@@ -16,7 +16,8 @@ static void delay_wake(void *data, tms_span wait_ns, struct tms_wake_delay *dela
     struct run *run = data;
     const struct tms_noise_spec *noise = &run->stage.scenario->noise;
     /* Linux lets a poll run over by a thousandth, within these bounds. */
-    delay->slack_ns = noise->kernel_slack ? CLAMP(wait_ns / 1000, 50 * TMS_US, 100 * TMS_MS) : tms_chance_draw(&noise->slack, &run->slack);
+    delay->slack_ns = noise->kernel_slack ? CLAMP(wait_ns / 1000, 50 * TMS_US, 100 * TMS_MS)
+                                          : tms_chance_draw(&noise->slack, &run->slack);
     delay->irq_ns = tms_chance_draw(&noise->irq, &run->irq);
     delay->runqueue_ns = tms_chance_draw(&noise->runqueue, &run->runqueue);
     delay->culprit = run->noise_name;
@@ -67,7 +68,8 @@ static bool needs_registry(const struct tms_scenario *scenario)
     return false;
 }
 
-static tms_status start_trace(const struct tms_scenario *scenario, struct tms_writer *writer, bool real, struct tms_error *error)
+static tms_status start_trace(const struct tms_scenario *scenario, struct tms_writer *writer, bool real,
+                              struct tms_error *error)
 {
     /* Only the file's own name, so that the trace does not depend on where the scenario was run from. */
     g_autofree char *title = g_path_get_basename(scenario->document.path);
@@ -108,13 +110,15 @@ static tms_span play(struct run *run)
 tms_status tms_scenario_run(const struct tms_scenario *scenario, struct tms_writer *writer,
                             const struct tms_run_options *options, struct tms_error *error)
 {
-    if ((options->real && tms_scenario_check_real(scenario, error)) || start_trace(scenario, writer, options->real, error))
+    if ((options->real && tms_scenario_check_real(scenario, error)) ||
+        start_trace(scenario, writer, options->real, error))
         return error->status;
     struct tms_loop_options loop_options = {.clock = options->real ? TMS_CLOCK_REAL : TMS_CLOCK_VIRTUAL,
                                             .runtime = (enum tms_runtime)scenario->run.runtime,
                                             .start = scenario->run.start,
                                             .uptime = scenario->run.uptime_ns};
-    struct run run = {.stage = {scenario, tms_loop_new_writing(&loop_options, writer, error), writer}, .options = options};
+    struct run run = {.stage = {scenario, tms_loop_new_writing(&loop_options, writer, error), writer},
+                      .options = options};
     if (!run.stage.loop)
         return error->status;
     if (!options->real)

@@ -6,7 +6,7 @@
 #include "tracer/format/writer.h"
 
 struct tms_run_options {
-    bool real; /* on this machine's clock, which then supplies the noise */
+    bool real;     /* on this machine's clock, which then supplies the noise */
     int64_t steps; /* of the engine, to keep in the trace */
     /* Called now and then, if set. Returning false ends the run early, with a whole trace. */
     bool (*progress)(void *data, tms_span elapsed_ns);

@@ -39,7 +39,8 @@ static void explain_unknown_key(const struct reading *reading, const char *typed
     }
     g_ptr_array_add(names, NULL);
     if (exists)
-        tms_error_set(reading->error, TMS_INVALID, "`%s` means nothing for %s; remove it", typed, reading->what);
+        tms_error_set(reading->error, TMS_INVALID, "`%s` means nothing for %s; remove it", typed,
+                      reading->what);
     else
         tms_text_choose("key", typed, (const char *const *)names->pdata, reading->error);
 }
@@ -63,7 +64,8 @@ static tms_status read_value(const struct reading *reading, const struct tms_key
     if (!*text)
         return tms_fail(reading->error, TMS_INVALID, "%s has no value", key->name);
     struct tms_value value = {key, text, reading->scenario,
-                              reading->job ? reading->job->schedule.zone : reading->scenario->run.zone, reading->error};
+                              reading->job ? reading->job->schedule.zone : reading->scenario->run.zone,
+                              reading->error};
     return key->read(&value, (char *)(key->in_job ? reading->job : reading->spec) + key->offset);
 }
 
@@ -72,10 +74,12 @@ static tms_status read_settings(const struct reading *reading, bool early)
     for (guint i = 0; i < reading->section->count; i++) {
         const struct tms_setting *setting = setting_at(reading, i);
         const struct tms_key *key = find_key(reading, setting->key);
-        const struct tms_setting *first = tms_section_find(&reading->scenario->document, reading->section, setting->key);
+        const struct tms_setting *first =
+            tms_section_find(&reading->scenario->document, reading->section, setting->key);
         if (key && first != setting)
-            tms_error_set(reading->error, TMS_INVALID, "%s is given twice in this section, first on line %d; remove one",
-                          key->name, first->line);
+            tms_error_set(reading->error, TMS_INVALID,
+                          "%s is given twice in this section, first on line %d; remove one", key->name,
+                          first->line);
         if (!key || first != setting || (key->early == early && read_value(reading, key, setting->value)))
             return at_line(reading, setting->line);
     }
@@ -99,7 +103,9 @@ static tms_status read_section(const struct reading *reading)
 static tms_status override(const struct reading *reading, const char *name, const char *text)
 {
     if (text && read_value(reading, find_key(reading, name), text))
-        return g_str_has_prefix(reading->error->message, name) ? tms_error_prefix(reading->error, "--") : tms_error_prefix(reading->error, "--%s: ", name);
+        return g_str_has_prefix(reading->error->message, name)
+                   ? tms_error_prefix(reading->error, "--")
+                   : tms_error_prefix(reading->error, "--%s: ", name);
     return TMS_OK;
 }
 
@@ -108,9 +114,9 @@ static tms_status read_run(struct reading *reading, const struct tms_overrides *
 {
     struct tms_run_spec *run = reading->spec = &reading->scenario->run;
     *run = (struct tms_run_spec){.for_ns = TMS_NEVER, .start = TMS_NEVER};
-    if (read_settings(reading, true) || override(reading, "zone", overrides->zone) || read_settings(reading, false) ||
-        override(reading, "start", overrides->start) || override(reading, "for", overrides->for_text) ||
-        override(reading, "seed", overrides->seed))
+    if (read_settings(reading, true) || override(reading, "zone", overrides->zone) ||
+        read_settings(reading, false) || override(reading, "start", overrides->start) ||
+        override(reading, "for", overrides->for_text) || override(reading, "seed", overrides->seed))
         return reading->error->status;
     if (run->start == TMS_NEVER)
         run->start = TMS_DEFAULT_START - tms_zone_offset_s(run->zone, TMS_DEFAULT_START) * TMS_SECOND;
@@ -130,7 +136,9 @@ static tms_status find_trigger(struct reading *reading, enum tms_trigger *trigge
         if (index < 0 || index == (int)*trigger || (chosen && index == TMS_TRIGGER_IMMEDIATE))
             continue;
         if (chosen && *trigger != TMS_TRIGGER_IMMEDIATE) {
-            tms_error_set(reading->error, TMS_INVALID, "a timer cannot have both `%s` and `%s` (line %d); keep one, and use `armed` to start it later",
+            tms_error_set(reading->error, TMS_INVALID,
+                          "a timer cannot have both `%s` and `%s` (line %d); keep one, and use `armed` to "
+                          "start it later",
                           setting->key, chosen->key, chosen->line);
             return at_line(reading, setting->line);
         }
@@ -139,7 +147,9 @@ static tms_status find_trigger(struct reading *reading, enum tms_trigger *trigge
     }
     if (chosen)
         return TMS_OK;
-    tms_error_set(reading->error, TMS_INVALID, "timer \"%s\" needs one of after, every, cron, rule, at, idle, debounce, throttle, backoff or immediate",
+    tms_error_set(reading->error, TMS_INVALID,
+                  "timer \"%s\" needs one of after, every, cron, rule, at, idle, debounce, throttle, backoff "
+                  "or immediate",
                   tms_section_label(reading->section));
     return at_line(reading, reading->section->line);
 }
@@ -155,7 +165,8 @@ static tms_status read_timer(struct reading *reading)
                                    .referenced = true,
                                    .trailing = true};
     g_array_append_val(scenario->timers, blank);
-    struct tms_timer_spec *timer = &g_array_index(scenario->timers, struct tms_timer_spec, scenario->timers->len - 1);
+    struct tms_timer_spec *timer =
+        &g_array_index(scenario->timers, struct tms_timer_spec, scenario->timers->len - 1);
     if (find_trigger(reading, &timer->trigger))
         return TMS_INVALID;
     if (timer->trigger >= TMS_TRIGGER_CRON && timer->trigger <= TMS_TRIGGER_AT) {
@@ -168,7 +179,8 @@ static tms_status read_timer(struct reading *reading)
     }
     char what[32];
     g_stpcpy(g_stpcpy(g_stpcpy(what, "a timer with `"), tms_trigger_names[timer->trigger]), "`");
-    struct reading own = {scenario, reading->section, reading->keys, 1U << timer->trigger, what, timer, timer->job, reading->error};
+    struct reading own = {scenario, reading->section, reading->keys, 1U << timer->trigger, what,
+                          timer,    timer->job,       reading->error};
     tms_status status = read_section(&own);
     if (!status && timer->job) {
         timer->job->schedule.catch_up = (enum tms_catch_up)timer->job->catch_up;
@@ -180,7 +192,8 @@ static tms_status read_timer(struct reading *reading)
 
 static tms_status read_happening(struct reading *reading, enum tms_part_kind kind)
 {
-    struct tms_happening happening = {.section = reading->section, .kind = kind, .at_ns = -1, .until_ns = TMS_NEVER, .restart = true};
+    struct tms_happening happening = {
+        .section = reading->section, .kind = kind, .at_ns = -1, .until_ns = TMS_NEVER, .restart = true};
     struct reading own = *reading;
     own.spec = &happening;
     own.variety = 1U << kind;
@@ -222,11 +235,12 @@ static tms_status read_headers(struct reading *reading)
             return at_line(reading, section->line);
         section->kind = tms_part_names[kind];
         bool single = kind == TMS_PART_RUN || kind == TMS_PART_NOISE || kind == TMS_PART_QUOTA;
-        g_autofree char *header = g_strconcat(section->kind, single || !*section->name ? NULL : " ", section->name, NULL);
+        g_autofree char *header =
+            g_strconcat(section->kind, single || !*section->name ? NULL : " ", section->name, NULL);
         int first = GPOINTER_TO_INT(g_hash_table_lookup(lines, header));
         if (first) {
-            tms_error_set(reading->error, TMS_INVALID, "[%s] is there twice, first on line %d; %s", header, first,
-                          single ? "merge them" : "give each its own name");
+            tms_error_set(reading->error, TMS_INVALID, "[%s] is there twice, first on line %d; %s", header,
+                          first, single ? "merge them" : "give each its own name");
             return at_line(reading, section->line);
         }
         g_hash_table_insert(lines, g_steal_pointer(&header), GINT_TO_POINTER(section->line));
@@ -236,7 +250,8 @@ static tms_status read_headers(struct reading *reading)
     return TMS_OK;
 }
 
-static tms_status understand(struct tms_scenario *scenario, const struct tms_overrides *overrides, struct tms_error *error)
+static tms_status understand(struct tms_scenario *scenario, const struct tms_overrides *overrides,
+                             struct tms_error *error)
 {
     static const struct tms_section no_run = {"run", "", 1, 0, 0};
     static const struct tms_overrides no_overrides;
@@ -244,8 +259,10 @@ static tms_status understand(struct tms_scenario *scenario, const struct tms_ove
     if (read_headers(&run) || read_run(&run, overrides ? overrides : &no_overrides))
         return error->status;
     for (guint i = 0; i < scenario->document.sections->len; i++) {
-        const struct tms_section *section = &g_array_index(scenario->document.sections, struct tms_section, i);
-        enum tms_part_kind kind = (enum tms_part_kind)tms_text_choose("section", section->kind, tms_part_names, NULL);
+        const struct tms_section *section =
+            &g_array_index(scenario->document.sections, struct tms_section, i);
+        enum tms_part_kind kind =
+            (enum tms_part_kind)tms_text_choose("section", section->kind, tms_part_names, NULL);
         char what[16];
         g_stpcpy(g_stpcpy(g_stpcpy(what, "["), section->kind), "]");
         struct reading reading = {scenario, section, tms_keys_for(kind), UINT32_MAX, what, .error = error};
@@ -273,7 +290,8 @@ static struct tms_scenario *finish(struct tms_scenario *scenario, tms_status sta
     return NULL;
 }
 
-struct tms_scenario *tms_scenario_load(const char *path, const struct tms_overrides *overrides, struct tms_error *error)
+struct tms_scenario *tms_scenario_load(const char *path, const struct tms_overrides *overrides,
+                                       struct tms_error *error)
 {
     struct tms_scenario *scenario = new_scenario();
     return finish(scenario, tms_document_load(&scenario->document, path, error), overrides, error);
@@ -283,7 +301,8 @@ struct tms_scenario *tms_scenario_parse(const char *path, const char *text, size
                                         const struct tms_overrides *overrides, struct tms_error *error)
 {
     struct tms_scenario *scenario = new_scenario();
-    return finish(scenario, tms_document_parse(&scenario->document, path, text, size, error), overrides, error);
+    return finish(scenario, tms_document_parse(&scenario->document, path, text, size, error), overrides,
+                  error);
 }
 
 void tms_scenario_free(struct tms_scenario *scenario)

@@ -139,7 +139,8 @@ static inline const char *tms_section_label(const struct tms_section *section)
 /* Whether the job runs on other machines than the loop's. */
 static inline bool tms_job_is_fleet(const struct tms_job_spec *job)
 {
-    return job && (job->instances > 1 || job->workers > 1 || job->skews || job->delivery != TMS_DELIVER_WORKER);
+    return job &&
+           (job->instances > 1 || job->workers > 1 || job->skews || job->delivery != TMS_DELIVER_WORKER);
 }
 
 static inline bool tms_happening_is_endless(const struct tms_happening *happening)

@@ -11,10 +11,10 @@ struct tms_stage {
     const struct tms_scenario *scenario;
     struct tms_loop *loop;
     struct tms_writer *writer;
-    struct tms_registry *registry; /* NULL if no timer has a name and nothing reloads */
-    struct tms_troupe *troupes;    /* one for each [timer] */
+    struct tms_registry *registry;  /* NULL if no timer has a name and nothing reloads */
+    struct tms_troupe *troupes;     /* one for each [timer] */
     struct tms_occasion *occasions; /* one for each happening */
-    char *cast;                    /* the memory of all the troupes' copies */
+    char *cast;                     /* the memory of all the troupes' copies */
 };
 
 /* The copies of one [timer]. */

@@ -36,7 +36,8 @@ bool tms_troupe_fails(struct tms_troupe *troupe, uint64_t run)
         tms_span now_ns = tms_loop_elapsed(troupe->stage->loop);
         return now_ns >= failing->from_ns && now_ns < failing->until_ns;
     }
-    return run <= (uint64_t)failing->first || (failing->ppm && tms_random_below(&troupe->failure, TMS_PPM) < failing->ppm);
+    return run <= (uint64_t)failing->first ||
+           (failing->ppm && tms_random_below(&troupe->failure, TMS_PPM) < failing->ppm);
 }
 
 static void arm_once(struct tms_task *task, const struct tms_timer_spec *spec)
@@ -58,7 +59,8 @@ static tms_status perform(struct tms_task *task)
     if (spec->times && progress->runs) {
         if (progress->runs >= (uint64_t)spec->times)
             tms_task_cancel(task);
-        else if (progress->live && (spec->trigger == TMS_TRIGGER_AFTER || spec->trigger == TMS_TRIGGER_IMMEDIATE))
+        else if (progress->live &&
+                 (spec->trigger == TMS_TRIGGER_AFTER || spec->trigger == TMS_TRIGGER_IMMEDIATE))
             arm_once(task, spec);
     }
     return fails ? TMS_FAILED : TMS_OK;
@@ -74,8 +76,8 @@ static void prepare(struct tms_troupe *troupe, struct tms_task *task)
     const struct tms_timer_spec *spec = troupe->spec;
     struct tms_loop *loop = troupe->stage->loop;
     const char *name = tms_section_label(spec->section);
-    bool plain = tms_chance_is_zero(&spec->work) && !spec->times && !spec->failing.first && !spec->failing.ppm &&
-                 !spec->failing.until_ns;
+    bool plain = tms_chance_is_zero(&spec->work) && !spec->times && !spec->failing.first &&
+                 !spec->failing.ppm && !spec->failing.until_ns;
     tms_callback *callback = plain ? do_nothing : perform;
     if (spec->job) {
         tms_job_init((struct tms_job *)task, loop, name, callback, troupe);
@@ -98,9 +100,11 @@ static void prepare(struct tms_troupe *troupe, struct tms_task *task)
     tms_task_set_overflow(task, (enum tms_overflow)spec->overflow);
     bool clamped = spec->overflow == TMS_CLAMP && spec->delay_ns > TMS_WAIT_MAX;
     if (spec->trigger == TMS_TRIGGER_EVERY)
-        tms_task_declare(task, TMS_KIND_INTERVAL, clamped ? TMS_MS : spec->delay_ns, (enum tms_repeat)spec->repeat);
+        tms_task_declare(task, TMS_KIND_INTERVAL, clamped ? TMS_MS : spec->delay_ns,
+                         (enum tms_repeat)spec->repeat);
     else if (!spec->job)
-        tms_task_declare(task, spec->trigger == TMS_TRIGGER_IMMEDIATE ? TMS_KIND_IMMEDIATE : TMS_KIND_TIMEOUT, 0, TMS_FROM_START);
+        tms_task_declare(task, spec->trigger == TMS_TRIGGER_IMMEDIATE ? TMS_KIND_IMMEDIATE : TMS_KIND_TIMEOUT,
+                         0, TMS_FROM_START);
 }
 
 static void retire(struct tms_task *task)
@@ -133,7 +137,8 @@ static void start(struct tms_task *task)
 
 static tms_span arming_time(const struct tms_timer_spec *spec, int64_t index)
 {
-    tms_span offset = spec->spread_ns / spec->count * index + spec->spread_ns % spec->count * index / spec->count;
+    tms_span offset =
+        spec->spread_ns / spec->count * index + spec->spread_ns % spec->count * index / spec->count;
     return tms_time_add(spec->armed_ns, offset);
 }
 
@@ -176,7 +181,8 @@ static void on_cancel_next(struct tms_cue *cue)
 
 void tms_troupe_feed(struct tms_troupe *troupe)
 {
-    struct tms_task *task = copy_at(troupe, (int64_t)tms_random_below(&troupe->pick, (uint64_t)troupe->spec->count));
+    struct tms_task *task =
+        copy_at(troupe, (int64_t)tms_random_below(&troupe->pick, (uint64_t)troupe->spec->count));
     if (!progress_of(task)->live)
         return;
     if (troupe->spec->trigger == TMS_TRIGGER_DEBOUNCE)
@@ -192,9 +198,11 @@ void tms_troupes_reload(struct tms_stage *stage, const char *group, bool restart
     tms_registry_clear(stage->registry, group, restart ? start : retire);
 }
 
-static void set_cue(struct tms_troupe *troupe, struct tms_cue *cue, void (*callback)(struct tms_cue *), tms_span at_ns)
+static void set_cue(struct tms_troupe *troupe, struct tms_cue *cue, void (*callback)(struct tms_cue *),
+                    tms_span at_ns)
 {
-    *cue = (struct tms_cue){.callback = callback, .data = troupe, .referenced = cue == &troupe->arm && troupe->spec->referenced};
+    *cue = (struct tms_cue){
+        .callback = callback, .data = troupe, .referenced = cue == &troupe->arm && troupe->spec->referenced};
     if (at_ns != TMS_NEVER)
         tms_cue_set(cue, troupe->stage->loop, at_ns);
 }
@@ -229,7 +237,8 @@ void tms_troupes_start(struct tms_stage *stage)
             prepare(troupe, copy_at(troupe, copy));
         set_cue(troupe, &troupe->arm, on_arm, spec->armed_ns);
         set_cue(troupe, &troupe->cancel, on_cancel, spec->cancel_ns);
-        set_cue(troupe, &troupe->cancel_next, on_cancel_next, spec->job ? spec->job->cancel_next_ns : TMS_NEVER);
+        set_cue(troupe, &troupe->cancel_next, on_cancel_next,
+                spec->job ? spec->job->cancel_next_ns : TMS_NEVER);
     }
 }
 

@@ -53,7 +53,8 @@ tms_status tms_read_count(const struct tms_value *value, void *field)
     if (parse_count(value->text, key->low, key->high, field))
         return TMS_OK;
     return tms_fail(value->error, TMS_INVALID, "%s: \"%.40s\" is not a whole number from %s to %s", key->name,
-                    value->text, tms_count_text((uint64_t)key->low).text, tms_count_text((uint64_t)key->high).text);
+                    value->text, tms_count_text((uint64_t)key->low).text,
+                    tms_count_text((uint64_t)key->high).text);
 }
 
 tms_status tms_read_choice(const struct tms_value *value, void *field)
@@ -67,7 +68,8 @@ tms_status tms_read_switch(const struct tms_value *value, void *field)
     static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1", "n", "y", NULL};
     int index = tms_text_choose("value", value->text, words, NULL);
     if (index < 0)
-        return tms_fail(value->error, TMS_INVALID, "%s: \"%.40s\" is neither yes nor no", value->key->name, value->text);
+        return tms_fail(value->error, TMS_INVALID, "%s: \"%.40s\" is neither yes nor no", value->key->name,
+                        value->text);
     *(bool *)field = index % 2;
     return TMS_OK;
 }
@@ -93,7 +95,8 @@ tms_status tms_read_time(const struct tms_value *value, void *field)
         return TMS_OK;
     tms_span span;
     if (strcmp(value->key->name, "at") == 0 && !tms_duration_parse(value->text, &span, NULL))
-        return tms_fail(value->error, TMS_INVALID, "a timer's `at` is a date and time; for a delay write `after = %.40s`", value->text);
+        return tms_fail(value->error, TMS_INVALID,
+                        "a timer's `at` is a date and time; for a delay write `after = %.40s`", value->text);
     return about_key(value);
 }
 
@@ -108,11 +111,13 @@ tms_status tms_read_rule(const struct tms_value *value, void *field)
 {
     static const char *const names[] = {"second", "minute", "hour", "day", "month", "weekday", "year", NULL};
     struct tms_cron_rule rule = {0};
-    const char **fields[] = {&rule.second, &rule.minute, &rule.hour, &rule.day, &rule.month, &rule.weekday, &rule.year};
+    const char **fields[] = {&rule.second, &rule.minute,  &rule.hour, &rule.day,
+                             &rule.month,  &rule.weekday, &rule.year};
     g_auto(GStrv) words = g_regex_split_simple("\\s*[=:]\\s*|,?\\s+(?=[a-zA-Z]+\\s*[=:])", value->text, 0, 0);
     for (char **word = words; *word; word += 2) {
         if (!word[1])
-            return tms_fail(value->error, TMS_INVALID, "rule: write it like `hour=9 minute=0 day=13 weekday=fri`");
+            return tms_fail(value->error, TMS_INVALID,
+                            "rule: write it like `hour=9 minute=0 day=13 weekday=fri`");
         int index = tms_text_choose("rule field", *word, names, value->error);
         if (index < 0)
             return TMS_INVALID;
@@ -146,12 +151,15 @@ tms_status tms_read_failing(const struct tms_value *value, void *field)
         failing->ppm = TMS_PPM;
     } else if (strchr(value->text, '%')) {
         return tms_percent_parse(value->text, &failing->ppm, value->error) ? about_key(value) : TMS_OK;
-    } else if (!tms_chance_parse(value->text, &range, NULL) && range.usual.shape == TMS_SHAPE_UNIFORM && !range.rare_ppm) {
+    } else if (!tms_chance_parse(value->text, &range, NULL) && range.usual.shape == TMS_SHAPE_UNIFORM &&
+               !range.rare_ppm) {
         failing->from_ns = range.usual.base;
         failing->until_ns = range.usual.base + range.usual.width;
     } else if (!parse_count(value->text, 0, INT64_MAX, &failing->first)) {
-        return tms_fail(value->error, TMS_INVALID,
-                        "fail: \"%.40s\" is none of 3 (the first runs), 70%% (a share), 10s..40s (a time) or always", value->text);
+        return tms_fail(
+            value->error, TMS_INVALID,
+            "fail: \"%.40s\" is none of 3 (the first runs), 70%% (a share), 10s..40s (a time) or always",
+            value->text);
     }
     return TMS_OK;
 }
@@ -163,7 +171,8 @@ tms_status tms_read_rate(const struct tms_value *value, void *field)
     const char *word = unit + strspn(unit, " ");
     double ppb = rate * (g_ascii_strcasecmp(word, "ppm") == 0 ? 1e3 : strcmp(word, "%") == 0 ? 1e7 : NAN);
     if (unit == value->text || !(fabs(ppb) <= 5e8))
-        return tms_fail(value->error, TMS_INVALID, "rate: \"%.40s\" is not a rate like +500ppm or -0.05%%, within 50%%", value->text);
+        return tms_fail(value->error, TMS_INVALID,
+                        "rate: \"%.40s\" is not a rate like +500ppm or -0.05%%, within 50%%", value->text);
     *(int64_t *)field = llround(ppb);
     return TMS_OK;
 }

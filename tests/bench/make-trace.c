@@ -3,19 +3,23 @@
  *     bench-make-trace RECORDING OUT FIRINGS SERIES
  *
  * Each wake is drawn at random from the recording and moved by a few nanoseconds, so that compression finds
- * no repeats that a long recording would not have. It is flushed twice a trace second, as the recorder does. */
+ * no repeats that a long recording would not have. It is flushed twice a trace second, as the recorder does.
+ */
 #include "tracer/base/error.h"
 #include "tracer/format/reader.h"
 #include "tracer/format/writer.h"
 
-static void repeat_wakes(struct tms_writer *writer, const GArray *wakes, uint64_t count, uint32_t series, tms_span *now_ns)
+static void repeat_wakes(struct tms_writer *writer, const GArray *wakes, uint64_t count, uint32_t series,
+                         tms_span *now_ns)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (uint64_t i = 0; i < count; i++) {
-        struct tms_firing firing = g_array_index(wakes, struct tms_firing, g_rand_int_range(random, 0, (gint32)wakes->len));
+        struct tms_firing firing =
+            g_array_index(wakes, struct tms_firing, g_rand_int_range(random, 0, (gint32)wakes->len));
         tms_firing_blame(&firing, TMS_CAUSE_IRQ, g_rand_int_range(random, 0, 256));
         tms_firing_blame(&firing, TMS_CAUSE_RUNQUEUE, g_rand_int_range(random, 0, 256));
-        tms_span next_ns = *now_ns + (firing.wait_ns + firing.late_ns + g_rand_int_range(random, 0, 2048)) / series;
+        tms_span next_ns =
+            *now_ns + (firing.wait_ns + firing.late_ns + g_rand_int_range(random, 0, 2048)) / series;
         if (next_ns / (TMS_SECOND / 2) != *now_ns / (TMS_SECOND / 2))
             tms_writer_flush(writer);
         firing.fired_ns = *now_ns = next_ns;

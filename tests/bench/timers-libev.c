@@ -1,10 +1,11 @@
 /* libev: a 4-ary heap in an array. A refresh is ev_timer_again, which its manual gives as the fast way. */
-#include <glib.h>
 #include <ev.h>
+#include <glib.h>
 
 #include "tests/bench/timers.h"
 
-static void on_timer(G_GNUC_UNUSED struct ev_loop *loop, G_GNUC_UNUSED ev_timer *timer, G_GNUC_UNUSED int events)
+static void on_timer(G_GNUC_UNUSED struct ev_loop *loop, G_GNUC_UNUSED ev_timer *timer,
+                     G_GNUC_UNUSED int events)
 {
     bench_fired++;
 }

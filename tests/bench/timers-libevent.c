@@ -1,7 +1,7 @@
 /* libevent: a binary heap, or with "common", its queues for common timeouts. */
-#include <glib.h>
 #include <event2/event.h>
 #include <event2/event_struct.h>
+#include <glib.h>
 #include <stdbool.h>
 
 #include "tests/bench/timers.h"

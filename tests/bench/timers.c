@@ -17,7 +17,17 @@
 #include <sys/time.h>
 #include <time.h>
 
-enum { ARM, REFRESH, CANCEL, EXPIRE, PHASES, SLICES = 4, EXPIRY_TURNS = 32, SHORTEST_MS = 1000, LONGEST_MS = 120000 };
+enum {
+    ARM,
+    REFRESH,
+    CANCEL,
+    EXPIRE,
+    PHASES,
+    SLICES = 4,
+    EXPIRY_TURNS = 32,
+    SHORTEST_MS = 1000,
+    LONGEST_MS = 120000
+};
 
 int64_t bench_now_ms = 1000000; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 size_t bench_fired;             // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
@@ -35,7 +45,8 @@ int gettimeofday(struct timeval *restrict time, G_GNUC_UNUSED void *restrict zon
     return 0;
 }
 
-int epoll_wait(G_GNUC_UNUSED int epoll, G_GNUC_UNUSED struct epoll_event *events, G_GNUC_UNUSED int most, G_GNUC_UNUSED int timeout)
+int epoll_wait(G_GNUC_UNUSED int epoll, G_GNUC_UNUSED struct epoll_event *events, G_GNUC_UNUSED int most,
+               G_GNUC_UNUSED int timeout)
 {
     return 0;
 }
@@ -60,7 +71,8 @@ static void draw(struct workload *work, GRand *random, bool few)
 {
     static const uint32_t usual_ms[] = {1000, 2000, 5000, 10000, 15000, 30000, 60000, LONGEST_MS};
     for (uint32_t i = 0; i < work->count; i++) {
-        work->delays_ms[i] = few ? usual_ms[g_rand_int_range(random, 0, 8)] : (uint32_t)g_rand_int_range(random, SHORTEST_MS, LONGEST_MS);
+        work->delays_ms[i] = few ? usual_ms[g_rand_int_range(random, 0, 8)]
+                                 : (uint32_t)g_rand_int_range(random, SHORTEST_MS, LONGEST_MS);
         work->in_turn[i] = i;
         work->picked[i] = (uint32_t)g_rand_int_range(random, 0, (gint32)work->count);
         uint32_t other = (uint32_t)g_rand_int_range(random, 0, (gint32)i + 1);

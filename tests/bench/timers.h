@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): the stubbed clock, and what callbacks count
+// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): the stubbed clock, and what callbacks
+// count
 extern int64_t bench_now_ms;
 extern size_t bench_fired;
 // NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)

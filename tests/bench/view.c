@@ -75,6 +75,7 @@ int main(int argc, char **argv)
     double exact_ms = walk(&walker, true);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    printf("%.0f %.0f %.1f %.0f %ld\n", first_ms, indexed_ms, walker.slowest_ms, exact_ms, usage.ru_maxrss >> 10);
+    printf("%.0f %.0f %.1f %.0f %ld\n", first_ms, indexed_ms, walker.slowest_ms, exact_ms,
+           usage.ru_maxrss >> 10);
     return 0;
 }

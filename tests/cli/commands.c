@@ -5,7 +5,9 @@
 #include "tests/support/loaded.h"
 #include "tests/support/run.h"
 
-#define BLOCKED "[run]\nfor = 20s\n[timer heartbeat]\nevery = 100ms\n[block gc]\nat = 2s\nfor = 350ms\n[timer once]\nafter = 1s\n"
+#define BLOCKED \
+    "[run]\nfor = 20s\n[timer heartbeat]\nevery = 100ms\n[block gc]\nat = 2s\nfor = 350ms\n[timer " \
+    "once]\nafter = 1s\n"
 
 static json_t *json_from(const char *command)
 {
@@ -21,9 +23,10 @@ TEST(the_report_leads_with_the_answer)
     g_autofree char *summary = output_of("timerscope sim s.ini -o t.tms");
     g_autofree char *report = output_of("timerscope report t.tms");
     ck_assert_str_eq(report, summary);
-    ck_assert(g_str_has_prefix(report, "heartbeat (every 100 ms) ran late once in 196, and has drifted +350 ms.\n"
-                                       "Worst: 350 ms late at +2.35 s\n"
-                                       "  busy          350 ms 100%  gc held the loop\n"));
+    ck_assert(g_str_has_prefix(report,
+                               "heartbeat (every 100 ms) ran late once in 196, and has drifted +350 ms.\n"
+                               "Worst: 350 ms late at +2.35 s\n"
+                               "  busy          350 ms 100%  gc held the loop\n"));
     assert_contains(report, "Try: timerscope ");
 }
 
@@ -35,32 +38,40 @@ TEST(the_json_report_has_the_documented_members_and_leaves_out_the_unobserved)
     const char *texts[5];
     int truncated;
     json_t *once;
-    ck_assert_int_eq(json_unpack(report, "{sI sI sb s[{ss ss sI sI sI s{sI} ss ss} o] s[{sI sI s[s]}]}", "firings", &numbers[0], "lost", &numbers[1], "truncated",
-                                 &truncated, "series", "name", &texts[0], "kind", &texts[1], "missed", &numbers[2], "drift_ns", &numbers[3], "jitter_ns",
-                                 &numbers[4], "late_ns", "max", &numbers[5], "cause", &texts[2], "culprit", &texts[3], &once, "stalls", "start_ns",
-                                 &numbers[6], "duration_ns", &numbers[7], "stack", &texts[4]), 0);
+    ck_assert_int_eq(json_unpack(report, "{sI sI sb s[{ss ss sI sI sI s{sI} ss ss} o] s[{sI sI s[s]}]}",
+                                 "firings", &numbers[0], "lost", &numbers[1], "truncated", &truncated,
+                                 "series", "name", &texts[0], "kind", &texts[1], "missed", &numbers[2],
+                                 "drift_ns", &numbers[3], "jitter_ns", &numbers[4], "late_ns", "max",
+                                 &numbers[5], "cause", &texts[2], "culprit", &texts[3], &once, "stalls",
+                                 "start_ns", &numbers[6], "duration_ns", &numbers[7], "stack", &texts[4]),
+                     0);
     const json_int_t expected[] = {197, 0, 0, 350 * TMS_MS, 0, 350 * TMS_MS, 2 * TMS_SECOND, 350 * TMS_MS};
     ck_assert(memcmp(numbers, expected, sizeof numbers) == 0 && !truncated);
     g_autofree char *joined = g_strjoin(" ", texts[0], texts[1], texts[2], texts[3], texts[4], NULL);
     ck_assert_str_eq(joined, "heartbeat interval busy gc gc");
-    ck_assert(!json_object_get(once, "drift_ns") && !json_object_get(once, "jitter_ns") && !json_object_get(once, "cause"));
+    ck_assert(!json_object_get(once, "drift_ns") && !json_object_get(once, "jitter_ns") &&
+              !json_object_get(once, "cause"));
 }
 
 TEST(csv_has_a_row_for_each_firing_within_the_window)
 {
     write_file("s.ini", BLOCKED);
-    g_autofree char *csv = output_of("timerscope sim s.ini -o t.tms >/dev/null && timerscope export t.tms --format csv --from 1s --to 2.35s | sed -n '1,3p;$p'");
-    ck_assert_str_eq(csv, "series,kind,pid,tid,due_ns,fired_ns,late_ns,drift_ns,work_ns,cause,culprit,rounding_ns,slack_ns,irq_ns,runqueue_ns,throttled_ns,"
+    g_autofree char *csv = output_of("timerscope sim s.ini -o t.tms >/dev/null && timerscope export t.tms "
+                                     "--format csv --from 1s --to 2.35s | sed -n '1,3p;$p'");
+    ck_assert_str_eq(csv, "series,kind,pid,tid,due_ns,fired_ns,late_ns,drift_ns,work_ns,cause,culprit,"
+                          "rounding_ns,slack_ns,irq_ns,runqueue_ns,throttled_ns,"
                           "stopped_ns,busy_ns,suspend_ns,clock_ns,unknown_ns\n"
                           "once,timeout,1,1,1000000000,1000000000,0,,0,,,0,0,0,0,0,0,0,0,0,0\n"
                           "heartbeat,interval,1,1,1000000000,1000000000,0,0,0,,,0,0,0,0,0,0,0,0,0,0\n"
-                          "heartbeat,interval,1,1,2000000000,2350000000,350000000,350000000,0,busy,gc,0,0,0,0,0,0,350000000,0,0,0\n");
+                          "heartbeat,interval,1,1,2000000000,2350000000,350000000,350000000,0,busy,gc,0,0,0,"
+                          "0,0,0,350000000,0,0,0\n");
 }
 
 TEST(names_stay_text_in_every_output)
 {
     write_file("s.ini", "[timer =cmd|\"x\",\033[2J]\nafter=1\n[block @sum\033]\nfor=50\n");
-    g_autofree char *all = output_of("timerscope sim s.ini -o 'a $b.tms'; for c in report 'report --json' view; do timerscope $c 'a $b.tms'; done");
+    g_autofree char *all = output_of("timerscope sim s.ini -o 'a $b.tms'; for c in report 'report --json' "
+                                     "view; do timerscope $c 'a $b.tms'; done");
     assert_lacks(all, "\033");
     assert_contains(all, " 'a $b.tms'");
     g_autofree char *csv = output_of("timerscope export 'a $b.tms'");
@@ -70,9 +81,12 @@ TEST(names_stay_text_in_every_output)
 
 TEST(the_same_scenario_gives_the_same_bytes_anywhere)
 {
-    succeed("mkdir other && cp " SOURCE("examples/idle-timeout.ini") " other && timerscope sim " SOURCE("examples/idle-timeout.ini") " -o a.tms && "
-            "TZ=Asia/Kolkata LC_ALL=C timerscope sim other/idle-timeout.ini -o b.tms && cmp a.tms b.tms && "
-            "timerscope sim other/idle-timeout.ini --seed 8 -o c.tms && ! cmp a.tms c.tms");
+    succeed("mkdir other && cp " SOURCE("examples/idle-timeout.ini") " other && timerscope sim " SOURCE(
+        "examples/idle-timeout.ini") " -o a.tms && "
+                                     "TZ=Asia/Kolkata LC_ALL=C timerscope sim other/idle-timeout.ini -o "
+                                     "b.tms && cmp a.tms b.tms && "
+                                     "timerscope sim other/idle-timeout.ini --seed 8 -o c.tms && ! cmp a.tms "
+                                     "c.tms");
 }
 
 TEST(options_take_the_place_of_the_run_section)
@@ -81,13 +95,15 @@ TEST(options_take_the_place_of_the_run_section)
     succeed("timerscope sim s.ini --for 2h --zone America/New_York -o t.tms");
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_str_eq(runs_of(&trace, "*"), "j@90m");
-    g_autofree char *files = output_of("timerscope sim s.ini --start '2027-03-14 02:29:59' | grep -c 'ran once'; ls");
+    g_autofree char *files =
+        output_of("timerscope sim s.ini --start '2027-03-14 02:29:59' | grep -c 'ran once'; ls");
     ck_assert_str_eq(files, "1\ns.ini\nt.tms\n");
 }
 
 TEST(a_scenario_runs_in_real_time_with_its_planted_block)
 {
-    write_file("s.ini", "[run]\nfor=900\n[timer t]\nevery=50\n[block gc]\nat=200\nfor=400\n[timer inside]\narmed=300\nafter=10\n");
+    write_file("s.ini", "[run]\nfor=900\n[timer t]\nevery=50\n[block gc]\nat=200\nfor=400\n[timer "
+                        "inside]\narmed=300\nafter=10\n");
     tms_mono before = tms_clock_read(CLOCK_MONOTONIC);
     g_autofree char *summary = output_of("timerscope sim s.ini --real -o t.tms");
     ck_assert_int_ge(tms_clock_read(CLOCK_MONOTONIC) - before, 900 * TMS_MS);
@@ -109,7 +125,8 @@ TEST(ctrl_c_leaves_a_whole_simulated_trace)
 TEST(a_long_run_shows_progress_on_a_terminal_only)
 {
     write_file("s.ini", "[run]\nfor=100y\n[timer t]\nevery=1\n");
-    g_autofree char *terminal = output_of("script -qec 'timeout --foreground -s INT 1.5 timerscope sim s.ini' /dev/null </dev/null; true");
+    g_autofree char *terminal = output_of(
+        "script -qec 'timeout --foreground -s INT 1.5 timerscope sim s.ini' /dev/null </dev/null; true");
     assert_contains(terminal, " of 36500 d (0%)");
     g_autofree char *piped = output_of("timeout -s INT 1 timerscope sim s.ini 2>&1; true");
     assert_lacks(piped, "\r");
@@ -117,10 +134,12 @@ TEST(a_long_run_shows_progress_on_a_terminal_only)
 
 TEST(cron_marks_what_a_clock_change_does_and_where_the_dialects_part)
 {
-    g_autofree char *moved = output_of("timerscope cron '30 2 * * *' --zone America/New_York --from 2027-03-13T12:00 -n 1");
+    g_autofree char *moved =
+        output_of("timerscope cron '30 2 * * *' --zone America/New_York --from 2027-03-13T12:00 -n 1");
     assert_contains(moved, "Sun 2027-03-14 03:30:00 -04:00  2027-03-14T07:30:00Z  moved");
     assert_contains(moved, "vixie dialect differs: it would run at Sun 2027-03-14 03:00:00 -04:00");
-    g_autofree char *hourly = output_of("for d in 03-14T01:00 11-07T00:45; do timerscope cron '30 * * * *' --zone America/New_York --from 2027-$d -n 2; done");
+    g_autofree char *hourly = output_of("for d in 03-14T01:00 11-07T00:45; do timerscope cron '30 * * * *' "
+                                        "--zone America/New_York --from 2027-$d -n 2; done");
     assert_contains(hourly, "Sun 2027-03-14 02:30:00         -                     dropped");
     assert_contains(hourly, "01:30:00 -05:00  2027-11-07T06:30:00Z  repeated");
     assert_lacks(hourly, "dialect");
@@ -135,7 +154,8 @@ TEST(doctor_reports_and_every_command_has_help)
     g_autofree char *findings = output_of("TZDIR=/nonexistent DISPLAY= WAYLAND_DISPLAY= timerscope doctor");
     assert_contains(findings, "install the tzdata package");
     assert_contains(findings, " record ");
-    succeed("for c in $(timerscope --help | sed -n 's/^  \\([a-z]*\\) .*/\\1/p'); do timerscope $c --help | grep \"timerscope $c \" || exit 1; done");
+    succeed("for c in $(timerscope --help | sed -n 's/^  \\([a-z]*\\) .*/\\1/p'); do timerscope $c --help | "
+            "grep \"timerscope $c \" || exit 1; done");
 }
 
 static const struct {

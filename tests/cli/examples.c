@@ -27,7 +27,9 @@ static const char *const lessons[][2] = {
 TEST_EACH(an_example_teaches_its_lesson, lessons)
 {
     const char *file = lessons[_i][0];
-    g_autofree char *output = g_str_has_suffix(file, ".c") ? output_of("%.*s", (int)strlen(file) - 2, file) : output_of("timerscope sim " SOURCE("examples") "/%s", file);
+    g_autofree char *output = g_str_has_suffix(file, ".c")
+                                  ? output_of("%.*s", (int)strlen(file) - 2, file)
+                                  : output_of("timerscope sim " SOURCE("examples") "/%s", file);
     assert_contains(output, lessons[_i][1]);
 }
 

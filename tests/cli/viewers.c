@@ -15,8 +15,10 @@ static const char *with_tmux(void)
 /* The shell around the viewer records the terminal's modes before and after, and then its status. */
 static void open_terminal(const char *variables, const char *file)
 {
-    g_autofree char *script = g_strdup_printf("stty -g >before; echo shell; TERM=xterm-256color LANG=C.UTF-8 %s sh -c 'echo $$ >pid; exec timerscope view %s'\n"
-                                              "status=$?; stty -g >after; echo $status >status; sleep 20\n", variables, file);
+    g_autofree char *script = g_strdup_printf("stty -g >before; echo shell; TERM=xterm-256color LANG=C.UTF-8 "
+                                              "%s sh -c 'echo $$ >pid; exec timerscope view %s'\n"
+                                              "status=$?; stty -g >after; echo $status >status; sleep 20\n",
+                                              variables, file);
     write_file("session.sh", script);
     succeed(TMUX "new-session -d -x 80 -y 24 'timeout --foreground 170 sh session.sh'");
     await(SCREEN " | grep -q 'q quit'");
@@ -26,7 +28,8 @@ static void assert_restored(const char *status)
 {
     await("test -s status");
     succeed("cmp before after && test $(cat status) = %s", status);
-    await("test $(" TMUX "display -p '#{alternate_on}#{mouse_any_flag}#{cursor_flag}') = 001 && " SCREEN " | grep -q shell");
+    await("test $(" TMUX "display -p '#{alternate_on}#{mouse_any_flag}#{cursor_flag}') = 001 && " SCREEN
+          " | grep -q shell");
     succeed(TMUX "kill-server");
 }
 
@@ -74,8 +77,10 @@ static const char *with_window(void)
 
 TEST_WITH(every_view_is_drawn_as_a_picture_with_no_display, 1, with_window)
 {
-    g_autofree char *count = output_of("unset DISPLAY; echo leak:libfontconfig >leaks; export LSAN_OPTIONS=suppressions=leaks; for k in 1 2 3 4 5; do timerscope view " EXAMPLE " --png $k.png --keys $k || exit; done; "
-                                       "head -c 4 3.png | grep -q PNG && cksum ?.png | awk '$2 > 10000 {print $1}' | sort -u | wc -l");
+    g_autofree char *count = output_of(
+        "unset DISPLAY; echo leak:libfontconfig >leaks; export LSAN_OPTIONS=suppressions=leaks; for k in 1 2 "
+        "3 4 5; do timerscope view " EXAMPLE " --png $k.png --keys $k || exit; done; "
+        "head -c 4 3.png | grep -q PNG && cksum ?.png | awk '$2 > 10000 {print $1}' | sort -u | wc -l");
     ck_assert_str_eq(count, "5\n");
     assert_refused(3, "view it in the terminal", "DISPLAY= WAYLAND_DISPLAY= timerscope view --gui " EXAMPLE);
 }
@@ -88,12 +93,14 @@ static const char *with_x(void)
 /* Waits until the screen has changed and come to rest. */
 static void await_change(void)
 {
-    await("a=$(cksum <Xvfb_screen0); sleep 0.2; test \"$a\" = \"$(cksum <Xvfb_screen0)\" && test \"$a\" != \"$(cat seen)\" && echo \"$a\" >seen");
+    await("a=$(cksum <Xvfb_screen0); sleep 0.2; test \"$a\" = \"$(cksum <Xvfb_screen0)\" && test \"$a\" != "
+          "\"$(cat seen)\" && echo \"$a\" >seen");
 }
 
 TEST_WITH(the_window_follows_keys_and_the_wheel_and_is_idle_in_between, 1, with_x)
 {
-    pid_t server = start("exec Xvfb -displayfd 1 -nolisten tcp -terminate -fbdir . -screen 0 1280x720x24 >display 2>/dev/null");
+    pid_t server = start("exec Xvfb -displayfd 1 -nolisten tcp -terminate -fbdir . -screen 0 1280x720x24 "
+                         ">display 2>/dev/null");
     await("test -s display && cksum <Xvfb_screen0 >seen");
     g_autofree char *display = output_of("printf :%%s $(cat display)");
     g_setenv("DISPLAY", display, TRUE);
@@ -108,7 +115,8 @@ TEST_WITH(the_window_follows_keys_and_the_wheel_and_is_idle_in_between, 1, with_
     await_change();
     succeed("xdotool mousedown 1 mousemove 500 160 mouseup 1");
     await_change();
-    succeed("a=$(grep ctxt /proc/%d/status); sleep 1; test \"$a\" = \"$(grep ctxt /proc/%d/status)\"", viewer, viewer);
+    succeed("a=$(grep ctxt /proc/%d/status); sleep 1; test \"$a\" = \"$(grep ctxt /proc/%d/status)\"", viewer,
+            viewer);
     succeed("xdotool key q");
     ck_assert_int_eq(finish(viewer, 0), 0);
     finish(holder, SIGTERM);

@@ -30,7 +30,9 @@ static GArray *pair_wakes(const loaded *trace, const char *series)
     for (char *at = text; *at; at++) {
         struct wake wake = {.due = g_ascii_strtoll(at, &at, 10)};
         wake.back = g_ascii_strtoll(at, &at, 10);
-        for (; !wake.firing && next < trace->firings->len && start + firing_at(trace, next)->fired_ns < wake.back + 500 * TMS_US; next++) {
+        for (; !wake.firing && next < trace->firings->len &&
+               start + firing_at(trace, next)->fired_ns < wake.back + 500 * TMS_US;
+             next++) {
             if (g_pattern_match_simple(series, name_of(trace, firing_at(trace, next)->series)))
                 wake.firing = firing_at(trace, next);
         }
@@ -45,9 +47,18 @@ static int compare_spans(const void *a, const void *b)
 }
 
 static const char *const ways[][2] = {
-    {"nanosleep", "waiter nanosleep"}, {"grid", "waiter clock_nanosleep"}, {"wall", "waiter clock_nanosleep"}, {"boot", "waiter clock_nanosleep"},
-    {"epoll", "waiter epoll_wait"},    {"poll", "waiter poll"},            {"select", "waiter select"},        {"futex", "waiter futex"},
-    {"sigtimedwait", "waiter sigtimedwait"}, {"timerfd", "waiter timerfd"}, {"timerfd-once", "waiter timerfd"}, {"posix", "waiter posix_timer"},
+    {"nanosleep", "waiter nanosleep"},
+    {"grid", "waiter clock_nanosleep"},
+    {"wall", "waiter clock_nanosleep"},
+    {"boot", "waiter clock_nanosleep"},
+    {"epoll", "waiter epoll_wait"},
+    {"poll", "waiter poll"},
+    {"select", "waiter select"},
+    {"futex", "waiter futex"},
+    {"sigtimedwait", "waiter sigtimedwait"},
+    {"timerfd", "waiter timerfd"},
+    {"timerfd-once", "waiter timerfd"},
+    {"posix", "waiter posix_timer"},
     {"named", "tick"},
 };
 
@@ -60,14 +71,16 @@ TEST_WITH(the_trace_agrees_with_the_program_wake_by_wake, G_N_ELEMENTS(ways), wi
     g_autoptr(GArray) differences = g_array_new(FALSE, FALSE, sizeof(tms_span));
     for (guint i = 0; i < wakes->len; i++) {
         const struct wake *wake = &g_array_index(wakes, struct wake, i);
-        tms_span difference = wake->firing ? tms_span_size(wake->back - wake->due - wake->firing->late_ns) : TMS_NEVER;
+        tms_span difference =
+            wake->firing ? tms_span_size(wake->back - wake->due - wake->firing->late_ns) : TMS_NEVER;
         g_array_append_val(differences, difference);
     }
     g_array_sort(differences, compare_spans);
     ck_assert_uint_eq(figures_for(&trace, ways[_i][1]).count, count);
     ck_assert_int_lt(g_array_index(differences, tms_span, count / 2), is_emulated() ? TMS_MS : 30 * TMS_US);
     ck_assert(!trace.trace->truncated && !trace.trace->tally.lost);
-    printf("# %s: median difference %.1f us\n", ways[_i][0], (double)g_array_index(differences, tms_span, count / 2) / 1e3);
+    printf("# %s: median difference %.1f us\n", ways[_i][0],
+           (double)g_array_index(differences, tms_span, count / 2) / 1e3);
 }
 
 /* Of the wakes that the program found over 5 ms late, 95% need the planted cause and the right lateness. */
@@ -85,12 +98,14 @@ static void assert_planted(const char *series, enum tms_cause cause, const char 
         if (own_ns <= 5 * TMS_MS)
             continue;
         late++;
-        if (firing && tms_firing_cause(firing) == cause && tms_span_size(firing->late_ns - own_ns) <= MAX(own_ns / 20, 500 * TMS_US) &&
+        if (firing && tms_firing_cause(firing) == cause &&
+            tms_span_size(firing->late_ns - own_ns) <= MAX(own_ns / 20, 500 * TMS_US) &&
             (!culprit || (firing->culprit && g_pattern_match_simple(culprit, firing->culprit))))
             right++;
         else
-            g_string_append_printf(wrong, "\n# wake %u: %.2f ms late, but the trace has %.2f ms, %s, %s", i, (double)own_ns / 1e6,
-                                   firing ? (double)firing->late_ns / 1e6 : 0, firing ? tms_cause_name(tms_firing_cause(firing)) : "no firing",
+            g_string_append_printf(wrong, "\n# wake %u: %.2f ms late, but the trace has %.2f ms, %s, %s", i,
+                                   (double)own_ns / 1e6, firing ? (double)firing->late_ns / 1e6 : 0,
+                                   firing ? tms_cause_name(tms_firing_cause(firing)) : "no firing",
                                    firing && firing->culprit ? firing->culprit : "no culprit");
     }
     printf("# %s in %s: %u of %u%s\n", tms_cause_name(cause), series, right, late, wrong->str);
@@ -106,7 +121,8 @@ TEST_WITH(planted_slack_is_named, 1, with_probes)
 
 TEST_WITH(a_planted_rival_for_the_cpu_is_named, 1, with_probes)
 {
-    pid_t rival = start("cp $(command -v waiter) rival && exec taskset 2 chrt -f 1 ./rival nanosleep 100000 10000 busy=1:40000 quiet");
+    pid_t rival = start("cp $(command -v waiter) rival && exec taskset 2 chrt -f 1 ./rival nanosleep 100000 "
+                        "10000 busy=1:40000 quiet");
     g_auto(outcome) result = run("taskset 1 " RECORD "-- taskset 2 waiter nanosleep 45 20000 >own.txt");
     finish(rival, SIGKILL);
     g_autofree char *culprit = g_strdup_printf("rival (pid %d)", rival);
@@ -116,9 +132,12 @@ TEST_WITH(a_planted_rival_for_the_cpu_is_named, 1, with_probes)
 /* Makes a cgroup below this process's own, in the version 2 tree or in the tree of a version 1 controller. */
 static char *make_cgroup(const char *controller)
 {
-    char *folder = output_of("own=$(awk -F: '$2 ~ /(^|,)%s(,|$)/ {print $3}' /proc/self/cgroup); root=/sys/fs/cgroup/%s\n"
-                             "if [ -z \"$own\" ]; then own=$(sed -n 's/^0:://p' /proc/self/cgroup); root=$(awk '$3 == \"cgroup2\" {print $2; exit}' /proc/mounts); fi\n"
-                             "mkdir $root$own/tms-test-%d && printf %%s $root$own/tms-test-%d", controller, controller, getpid(), getpid());
+    char *folder = output_of(
+        "own=$(awk -F: '$2 ~ /(^|,)%s(,|$)/ {print $3}' /proc/self/cgroup); root=/sys/fs/cgroup/%s\n"
+        "if [ -z \"$own\" ]; then own=$(sed -n 's/^0:://p' /proc/self/cgroup); root=$(awk '$3 == \"cgroup2\" "
+        "{print $2; exit}' /proc/mounts); fi\n"
+        "mkdir $root$own/tms-test-%d && printf %%s $root$own/tms-test-%d",
+        controller, controller, getpid(), getpid());
     return folder;
 }
 
@@ -126,7 +145,9 @@ static const char *with_cpu_quota(void)
 {
     if (with_probes())
         return with_probes();
-    g_auto(outcome) result = run("grep -qE '[:,]cpu[:,]' /proc/self/cgroup || grep -qw cpu /sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/cgroup.subtree_control");
+    g_auto(outcome) result =
+        run("grep -qE '[:,]cpu[:,]' /proc/self/cgroup || grep -qw cpu /sys/fs/cgroup$(sed -n 's/^0:://p' "
+            "/proc/self/cgroup)/cgroup.subtree_control");
     return result.status ? "this process's cgroup does not hand the cpu controller down" : NULL;
 }
 
@@ -135,8 +156,11 @@ static const char *const throttled_ways[] = {"nanosleep", "epoll", "timerfd", "n
 TEST_WITH(a_planted_cpu_quota_is_named, G_N_ELEMENTS(throttled_ways), with_cpu_quota)
 {
     g_autofree char *cgroup = make_cgroup("cpu");
-    g_auto(outcome) result = run("cd %s && if [ -e cpu.max ]; then echo 20000 100000 >cpu.max; else echo 20000 >cpu.cfs_quota_us; fi; cd - >/dev/null\n" RECORD
-                                 "-- sh -c 'echo $$ >%s/cgroup.procs; exec taskset 2 waiter %s 45 37000 sibling' >own.txt; rmdir %s", cgroup, cgroup, throttled_ways[_i], cgroup);
+    g_auto(outcome) result = run(
+        "cd %s && if [ -e cpu.max ]; then echo 20000 100000 >cpu.max; else echo 20000 >cpu.cfs_quota_us; fi; "
+        "cd - >/dev/null\n" RECORD
+        "-- sh -c 'echo $$ >%s/cgroup.procs; exec taskset 2 waiter %s 45 37000 sibling' >own.txt; rmdir %s",
+        cgroup, cgroup, throttled_ways[_i], cgroup);
     ck_assert_msg(result.status == 0, "%s", result.err);
     assert_planted(_i == 3 ? "tick" : "waiter *", TMS_CAUSE_THROTTLED, "cgroup tms-test-*", 20);
 }
@@ -144,22 +168,26 @@ TEST_WITH(a_planted_cpu_quota_is_named, G_N_ELEMENTS(throttled_ways), with_cpu_q
 /* Starts a recording whose program leaves its pid in a file. */
 static pid_t start_recording(const char *before, const char *arguments, pid_t *program)
 {
-    pid_t recorder = start("exec " RECORD "-- sh -c '%s echo $$ >pid; exec waiter %s' >own.txt 2>/dev/null", before, arguments);
+    pid_t recorder = start("exec " RECORD "-- sh -c '%s echo $$ >pid; exec waiter %s' >own.txt 2>/dev/null",
+                           before, arguments);
     await("grep -q waiter /proc/$(cat pid)/comm");
     g_autofree char *pid = read_file("pid", NULL);
     *program = (pid_t)g_ascii_strtoll(pid, NULL, 10);
     return recorder;
 }
 
-static const char *const stopped_ways[] = {"nanosleep", "grid", "epoll", "poll", "select", "futex", "timerfd", "named"};
+static const char *const stopped_ways[] = {"nanosleep", "grid",  "epoll",   "poll",
+                                           "select",    "futex", "timerfd", "named"};
 
-TEST_WITH(a_planted_stop_is_named_and_a_restarted_sleep_is_one_firing, G_N_ELEMENTS(stopped_ways), with_probes)
+TEST_WITH(a_planted_stop_is_named_and_a_restarted_sleep_is_one_firing, G_N_ELEMENTS(stopped_ways),
+          with_probes)
 {
     pid_t program;
     g_autofree char *arguments = g_strconcat(stopped_ways[_i], " 40 30000", NULL);
     pid_t recorder = start_recording("", arguments, &program);
     /* Each stop comes in the middle of a wait, and outlasts it. */
-    for (pause_for(15 * TMS_MS); kill(program, SIGSTOP) == 0; pause_for(_i == 1 || _i == 6 ? 20 * TMS_MS : 12 * TMS_MS)) {
+    for (pause_for(15 * TMS_MS); kill(program, SIGSTOP) == 0;
+         pause_for(_i == 1 || _i == 6 ? 20 * TMS_MS : 12 * TMS_MS)) {
         pause_for(45 * TMS_MS);
         kill(program, SIGCONT);
     }
@@ -175,8 +203,10 @@ TEST_WITH(a_freezer_counts_as_a_stop, 2, with_probes)
     g_autofree char *join = g_strdup_printf("echo $$ >%s/cgroup.procs;", cgroup);
     pid_t program;
     pid_t recorder = start_recording(join, "nanosleep 3 500000", &program);
-    g_auto(outcome) result = run("cd %s; if [ -e cgroup.freeze ]; then f=cgroup.freeze on=1 off=0; else f=freezer.state on=FROZEN off=THAWED; fi\n"
-                                 "echo $on >$f; sleep 1; echo $off >$f", cgroup);
+    g_auto(outcome) result = run("cd %s; if [ -e cgroup.freeze ]; then f=cgroup.freeze on=1 off=0; else "
+                                 "f=freezer.state on=FROZEN off=THAWED; fi\n"
+                                 "echo $on >$f; sleep 1; echo $off >$f",
+                                 cgroup);
     finish(recorder, 0);
     ck_assert_int_eq(rmdir(cgroup), 0);
     g_auto(loaded) trace = load_trace("t.tms");
@@ -196,10 +226,13 @@ TEST_WITH(planted_work_is_named_as_busy, G_N_ELEMENTS(busy_ways), with_probes)
 
 TEST_WITH(periodic_timers_have_drift_and_missed_slots_and_plain_waits_have_neither, 1, with_probes)
 {
-    succeed(RECORD "-- sh -c 'waiter timerfd 4 100000 busy=2:450000; waiter nanosleep 2 1000; waiter itimer 5 20000'");
+    succeed(
+        RECORD
+        "-- sh -c 'waiter timerfd 4 100000 busy=2:450000; waiter nanosleep 2 1000; waiter itimer 5 20000'");
     g_auto(loaded) trace = load_trace("t.tms");
     struct tms_figures periodic = figures_for(&trace, "waiter timerfd");
-    ck_assert(periodic.has_drift && periodic.series->period_ns == 100 * TMS_MS && periodic.drift_ns < 50 * TMS_MS);
+    ck_assert(periodic.has_drift && periodic.series->period_ns == 100 * TMS_MS &&
+              periodic.drift_ns < 50 * TMS_MS);
     ck_assert_uint_eq(periodic.trouble->missed, 3);
     ck_assert(!figures_for(&trace, "waiter nanosleep").has_drift);
     ck_assert_uint_eq(figures_for(&trace, "waiter itimer").count, 5);
@@ -220,7 +253,8 @@ TEST_WITH(a_quiet_loop_gets_no_culprit_and_no_stall, 1, with_probes)
         /* The machine may really have had something else to do; but then the wait was really long. */
         const struct tms_firing *firing = firing_at(&trace, i);
         ck_assert(!firing->culprit || firing->cause_ns[TMS_CAUSE_RUNQUEUE] >= 500 * TMS_US);
-        ck_assert(!firing->cause_ns[TMS_CAUSE_THROTTLED] && !firing->cause_ns[TMS_CAUSE_STOPPED] && !firing->cause_ns[TMS_CAUSE_BUSY]);
+        ck_assert(!firing->cause_ns[TMS_CAUSE_THROTTLED] && !firing->cause_ns[TMS_CAUSE_STOPPED] &&
+                  !firing->cause_ns[TMS_CAUSE_BUSY]);
     }
     ck_assert(trace.firings->len == 100 && trace.trace->tally.stall_count == 0);
 }
@@ -241,7 +275,8 @@ TEST_WITH(a_stall_has_its_length_its_state_and_its_stack, G_N_ELEMENTS(stalls), 
     ck_assert_uint_eq(trace.trace->tally.stall_count, 2);
     for (guint i = 0; i < 2; i++) {
         const struct tms_event *stall = event_of(&trace, TMS_EVENT_STALL, i);
-        ck_assert_msg(stall->span_ns >= 295 * TMS_MS && stall->span_ns < 400 * TMS_MS, "%lld ns", (long long)stall->span_ns);
+        ck_assert_msg(stall->span_ns >= 295 * TMS_MS && stall->span_ns < 400 * TMS_MS, "%lld ns",
+                      (long long)stall->span_ns);
         ck_assert_int_eq(stall->code, stalls[_i].state);
         assert_contains(stall->text, stalls[_i].frame);
         assert_contains(stall->text, "follow_plan\nmain\n");
@@ -250,7 +285,8 @@ TEST_WITH(a_stall_has_its_length_its_state_and_its_stack, G_N_ELEMENTS(stalls), 
 
 TEST_WITH(a_saturated_loop_is_not_stalled, 2, with_probes)
 {
-    succeed(RECORD "--stall %s -- waiter saturated 1000 1000 %s", is_emulated() ? "100ms" : "20ms", _i ? "block=1:1000" : "");
+    succeed(RECORD "--stall %s -- waiter saturated 1000 1000 %s", is_emulated() ? "100ms" : "20ms",
+            _i ? "block=1:1000" : "");
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_uint_eq(trace.trace->tally.stall_count, 0);
 }
@@ -258,35 +294,43 @@ TEST_WITH(a_saturated_loop_is_not_stalled, 2, with_probes)
 TEST_WITH(threads_and_children_are_followed_and_short_lives_share_a_series, 1, with_probes)
 {
     pid_t stranger = start("cp $(command -v waiter) stranger && exec ./stranger nanosleep 100000 5000 quiet");
-    g_auto(outcome) result = run(RECORD "-- sh -c 'waiter poll 20 20000 threads=3; for i in 1 2 3 4 5; do waiter nanosleep 1 1000; done'");
+    g_auto(outcome) result = run(
+        RECORD
+        "-- sh -c 'waiter poll 20 20000 threads=3; for i in 1 2 3 4 5; do waiter nanosleep 1 1000; done'");
     finish(stranger, SIGKILL);
     g_auto(loaded) trace = load_trace("t.tms");
-    ck_assert(figures_for(&trace, "waiter#3 poll").count == 20 && figures_for(&trace, "waiter nanosleep").count == 5);
+    ck_assert(figures_for(&trace, "waiter#3 poll").count == 20 &&
+              figures_for(&trace, "waiter nanosleep").count == 5);
     ck_assert_uint_eq(trace.firings->len, 65);
 }
 
 TEST_WITH(attaching_by_pid_sees_threads_and_children_and_leaves_them_running, 1, with_probes)
 {
-    pid_t parent = start("waiter timerfd 100000 20000 quiet & echo $! >child; exec waiter epoll 100000 20000 threads=2 quiet");
+    pid_t parent = start(
+        "waiter timerfd 100000 20000 quiet & echo $! >child; exec waiter epoll 100000 20000 threads=2 quiet");
     await("test $(ls /proc/%d/task | wc -l) = 2 && grep -q waiter /proc/$(cat child)/comm", parent);
     g_auto(outcome) result = run(RECORD "--for 1s -p %d", parent);
     g_auto(outcome) alive = run("kill $(cat child)");
     ck_assert(finish(parent, SIGTERM) == 128 + SIGTERM && result.status == 0 && alive.status == 0);
     g_auto(loaded) trace = load_trace("t.tms");
-    ck_assert(figures_for(&trace, "waiter#2 epoll_wait").count > 20 && figures_for(&trace, "waiter timerfd").count > 20);
+    ck_assert(figures_for(&trace, "waiter#2 epoll_wait").count > 20 &&
+              figures_for(&trace, "waiter timerfd").count > 20);
     ck_assert(trace.trace->duration_ns >= TMS_SECOND && !trace.trace->truncated);
 }
 
 TEST_WITH(a_cgroup_of_either_version_is_followed_as_processes_join_and_leave, 2, with_probes)
 {
     g_autofree char *cgroup = make_cgroup(_i ? "cpu" : "none");
-    succeed("mkdir %s/below && for n in early late gone outside; do cp $(command -v waiter) $n; done", cgroup);
+    succeed("mkdir %s/below && for n in early late gone outside; do cp $(command -v waiter) $n; done",
+            cgroup);
     pid_t early = start("echo $$ >%s/cgroup.procs; exec ./early nanosleep 100000 20000 quiet", cgroup);
     await("grep -q early /proc/%d/comm", early);
     pid_t recorder = start("exec " RECORD "--cgroup %s 2>/dev/null", cgroup);
     await("test -e t.tms");
-    succeed("sh -c 'echo $$ >%s/below/cgroup.procs; ./late nanosleep 30 20000; echo $$ >%s/../cgroup.procs; sleep 1; ./gone nanosleep 9 1000'; "
-            "./outside nanosleep 9 1000", cgroup, cgroup);
+    succeed("sh -c 'echo $$ >%s/below/cgroup.procs; ./late nanosleep 30 20000; echo $$ >%s/../cgroup.procs; "
+            "sleep 1; ./gone nanosleep 9 1000'; "
+            "./outside nanosleep 9 1000",
+            cgroup, cgroup);
     int status = finish(recorder, SIGINT);
     finish(early, SIGKILL);
     succeed("rmdir %s/below %s", cgroup, cgroup);
@@ -299,7 +343,8 @@ TEST_WITH(a_cgroup_of_either_version_is_followed_as_processes_join_and_leave, 2,
 
 TEST_WITH(ids_are_those_of_the_recorders_pid_namespace, 1, with_probes)
 {
-    succeed("ASAN_OPTIONS=detect_leaks=0 unshare -p -f --mount-proc " RECORD "-- sh -c 'echo $$ >pid; exec waiter nanosleep 3 1000'");
+    succeed("ASAN_OPTIONS=detect_leaks=0 unshare -p -f --mount-proc " RECORD
+            "-- sh -c 'echo $$ >pid; exec waiter nanosleep 3 1000'");
     g_autofree char *pid = read_file("pid", NULL);
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert(firing_at(&trace, 0)->pid < 10 && firing_at(&trace, 0)->pid == g_ascii_strtoull(pid, NULL, 10));
@@ -328,7 +373,8 @@ TEST_WITH(all_processes_are_followed, 1, in_guest)
     ck_assert_int_eq(finish(recorder, SIGINT), 0);
     finish(before, SIGKILL);
     g_auto(loaded) trace = load_trace("t.tms");
-    ck_assert(figures_for(&trace, "waiter futex").count == 20 && figures_for(&trace, "waiter poll").count > 10);
+    ck_assert(figures_for(&trace, "waiter futex").count == 20 &&
+              figures_for(&trace, "waiter poll").count > 10);
     ck_assert_str_eq(runs_of(&trace, "timerscope-rec*"), "");
 }
 
@@ -345,7 +391,8 @@ TEST_WITH(a_step_of_the_wall_clock_is_the_cause_for_a_wait_on_it, G_N_ELEMENTS(s
     g_auto(loaded) trace = load_trace("t.tms");
     struct tms_figures figures = figures_for(&trace, "waiter clock_nanosleep");
     ck_assert_int_eq(figures.cause, TMS_CAUSE_CLOCK);
-    ck_assert(_i ? figures.max_ns < -TMS_SECOND : tms_span_size(figures.max_ns - 2 * TMS_SECOND) < 100 * TMS_MS);
+    ck_assert(_i ? figures.max_ns < -TMS_SECOND
+                 : tms_span_size(figures.max_ns - 2 * TMS_SECOND) < 100 * TMS_MS);
     ck_assert(_i || figures_for(&trace, "waiter nanosleep").max_ns < 100 * TMS_MS);
     ck_assert_int_lt(tms_span_size(event_of(&trace, TMS_EVENT_STEP, 0)->value - steps[_i]), 100 * TMS_MS);
 }

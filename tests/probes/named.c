@@ -9,17 +9,21 @@ static const char *with_node_and_probes(void)
 
 static const char *const levels[] = {"", "--no-probes"};
 
-TEST_WITH(node_timers_are_named_and_the_blocking_callback_is_the_culprit, G_N_ELEMENTS(levels), with_node_and_probes)
+TEST_WITH(node_timers_are_named_and_the_blocking_callback_is_the_culprit, G_N_ELEMENTS(levels),
+          with_node_and_probes)
 {
-    g_auto(outcome) result = run("timerscope record -o t.tms %s -- node " SOURCE("examples/late-heartbeat.js"), levels[_i]);
+    g_auto(outcome) result =
+        run("timerscope record -o t.tms %s -- node " SOURCE("examples/late-heartbeat.js"), levels[_i]);
     assert_contains(result.err, "\nbeat late-heartbeat.js:5 (every 100 ms) ran late");
     assert_contains(result.err, "buildIndex late-heartbeat.js:9 held the loop");
     ck_assert_int_eq(strstr(result.err, "Kernel causes") != NULL, _i);
     g_auto(loaded) trace = load_trace("t.tms");
     struct tms_figures beat = figures_for(&trace, "beat *");
-    ck_assert(beat.count == 30 && beat.cause == TMS_CAUSE_BUSY && beat.max_ns > 250 * TMS_MS && beat.drift_ns > 250 * TMS_MS);
+    ck_assert(beat.count == 30 && beat.cause == TMS_CAUSE_BUSY && beat.max_ns > 250 * TMS_MS &&
+              beat.drift_ns > 250 * TMS_MS);
     ck_assert_int_eq(beat.observed >> TMS_CAUSE_SLACK & 1, !_i);
-    ck_assert_int_gt(tms_tally_series(&trace.trace->tally, figures_for(&trace, "buildIndex *").id)->work_ns, 345 * TMS_MS);
+    ck_assert_int_gt(tms_tally_series(&trace.trace->tally, figures_for(&trace, "buildIndex *").id)->work_ns,
+                     345 * TMS_MS);
     /* One row for each callback, and none for the wake that served it. */
     ck_assert_uint_le(trace.firings->len, 31 + 5);
     ck_assert_uint_eq(trace.trace->tally.stall_count, 1);
@@ -29,8 +33,10 @@ TEST_WITH(node_timers_are_named_and_the_blocking_callback_is_the_culprit, G_N_EL
 TEST_WITH(without_privilege_node_is_still_recorded, 1, with_node_and_probes)
 {
     write_file("app.js", "setTimeout(function tick() {}, 5);\n");
-    g_auto(outcome) result = run("cp " BUILT("timerscope") " " BUILT("timerscope-record") " " BUILT("*.cjs") " . && chmod 777 . && "
-                                 "setpriv --reuid=65534 --regid=65534 --clear-groups ./timerscope record -o t.tms -- node app.js");
+    g_auto(outcome) result = run("cp " BUILT("timerscope") " " BUILT("timerscope-record") " " BUILT(
+        "*.cjs") " . && chmod 777 . && "
+                 "setpriv --reuid=65534 --regid=65534 --clear-groups ./timerscope record -o t.tms -- node "
+                 "app.js");
     ck_assert_int_eq(result.status, 0);
     assert_contains(result.err, "tick app.js:1");
     assert_contains(result.err, "Kernel causes (slack, irq, runqueue, throttled, stopped) are absent");
@@ -40,24 +46,30 @@ TEST_WITH(esm_promises_workers_and_children_are_covered, 1, with_node_and_probes
 {
     write_file("other.cjs", "setTimeout(function elsewhere() {}, 5);\n");
     write_file("own.cjs", "console.log('own preload');\n");
-    write_file("app.mjs", "import { setTimeout as sleep, setInterval as ticks, scheduler } from 'node:timers/promises';\n"
-                          "import { setTimeout as later } from 'node:timers';\n"
-                          "import { Worker } from 'node:worker_threads';\n"
-                          "import { fork } from 'node:child_process';\n"
-                          "later(function imported() {}, 5);\n"
-                          "async function slow() { await sleep(5); const end = Date.now() + 100; while (Date.now() < end); }\n"
-                          "await slow();\n"
-                          "await scheduler.wait(5);\n"
-                          "let n = 0; for await (const _ of ticks(10)) if (++n === 3) break;\n"
-                          "const pushed = setTimeout(function pushed() {}, 300); await sleep(200); pushed.refresh();\n"
-                          "setTimeout(function huge() {}, 2 ** 31);\n"
-                          "new Worker('./other.cjs'); fork('./other.cjs');\n");
-    g_autofree char *output = output_of("NODE_OPTIONS='--require ./own.cjs' timerscope record -o t.tms -- node app.mjs");
+    write_file(
+        "app.mjs",
+        "import { setTimeout as sleep, setInterval as ticks, scheduler } from 'node:timers/promises';\n"
+        "import { setTimeout as later } from 'node:timers';\n"
+        "import { Worker } from 'node:worker_threads';\n"
+        "import { fork } from 'node:child_process';\n"
+        "later(function imported() {}, 5);\n"
+        "async function slow() { await sleep(5); const end = Date.now() + 100; while (Date.now() < end); }\n"
+        "await slow();\n"
+        "await scheduler.wait(5);\n"
+        "let n = 0; for await (const _ of ticks(10)) if (++n === 3) break;\n"
+        "const pushed = setTimeout(function pushed() {}, 300); await sleep(200); pushed.refresh();\n"
+        "setTimeout(function huge() {}, 2 ** 31);\n"
+        "new Worker('./other.cjs'); fork('./other.cjs');\n");
+    g_autofree char *output =
+        output_of("NODE_OPTIONS='--require ./own.cjs' timerscope record -o t.tms -- node app.mjs");
     assert_contains(output, "own preload");
     g_auto(loaded) trace = load_trace("t.tms");
-    ck_assert(figures_for(&trace, "imported app.mjs:5").count == 1 && figures_for(&trace, "app.mjs:8").count == 1);
-    ck_assert_int_gt(tms_tally_series(&trace.trace->tally, figures_for(&trace, "slow app.mjs:6").id)->work_ns, 95 * TMS_MS);
-    ck_assert(figures_for(&trace, "app.mjs:9").count == 3 && figures_for(&trace, "app.mjs:9").series->period_ns == 10 * TMS_MS);
+    ck_assert(figures_for(&trace, "imported app.mjs:5").count == 1 &&
+              figures_for(&trace, "app.mjs:8").count == 1);
+    ck_assert_int_gt(tms_tally_series(&trace.trace->tally, figures_for(&trace, "slow app.mjs:6").id)->work_ns,
+                     95 * TMS_MS);
+    ck_assert(figures_for(&trace, "app.mjs:9").count == 3 &&
+              figures_for(&trace, "app.mjs:9").series->period_ns == 10 * TMS_MS);
     ck_assert_int_lt(figures_for(&trace, "pushed *").max_ns, 150 * TMS_MS);
     ck_assert_uint_eq(figures_for(&trace, "huge *").trouble->marks[TMS_MARK_CLAMPED], 1);
     ck_assert_uint_eq(figures_for(&trace, "elsewhere other.cjs:1").count, 2);
@@ -65,24 +77,32 @@ TEST_WITH(esm_promises_workers_and_children_are_covered, 1, with_node_and_probes
 
 TEST_WITH(the_preload_leaves_a_programs_behaviour_unchanged, 1, with_node_and_probes)
 {
-    write_file("app.js", "const { promisify } = require('util'), timers = require('timers'), promises = require('timers/promises');\n"
-                         "const { AsyncLocalStorage } = require('async_hooks');\n"
-                         "const log = (...parts) => console.log(...parts);\n"
-                         "log(Object.keys(globalThis).join(), setTimeout.name, setTimeout.length, setTimeout === timers.setTimeout);\n"
-                         "log(promisify(setTimeout) === promises.setTimeout, Error.stackTraceLimit, typeof Error.prepareStackTrace);\n"
-                         "try { setTimeout('x'); } catch (error) { log(error.code); }\n"
-                         "const t = setTimeout(function (a, b) { log(this === t, a, b, Object.keys(t).join()); }, '2', 'x', 'y');\n"
-                         "clearTimeout(+setTimeout(() => log('cleared'), 1));\n"
-                         "const store = new AsyncLocalStorage(); store.run(7, () => setTimeout(() => log(store.getStore()), 2));\n"
-                         "process.once('uncaughtException', (error) => log('caught', error.message));\n"
-                         "setTimeout(() => { throw new Error('boom'); }, 2);\n"
-                         "setTimeout(() => { Promise.resolve().then(() => log('promise')); process.nextTick(log, 'tick'); }, 2);\n"
-                         "setTimeout(log, 2, 'next');\n"
-                         "promises.setTimeout(2, 'value').then(log);\n"
-                         "promises.setTimeout(5, 0, { signal: AbortSignal.abort() }).catch((error) => log(error.name));\n"
-                         "setTimeout(() => log('never'), 1e6).unref();\n"
-                         "const end = Date.now() + 20; while (Date.now() < end);\n"
-                         "process.exitCode = 5;\n");
+    write_file(
+        "app.js",
+        "const { promisify } = require('util'), timers = require('timers'), promises = "
+        "require('timers/promises');\n"
+        "const { AsyncLocalStorage } = require('async_hooks');\n"
+        "const log = (...parts) => console.log(...parts);\n"
+        "log(Object.keys(globalThis).join(), setTimeout.name, setTimeout.length, setTimeout === "
+        "timers.setTimeout);\n"
+        "log(promisify(setTimeout) === promises.setTimeout, Error.stackTraceLimit, typeof "
+        "Error.prepareStackTrace);\n"
+        "try { setTimeout('x'); } catch (error) { log(error.code); }\n"
+        "const t = setTimeout(function (a, b) { log(this === t, a, b, Object.keys(t).join()); }, '2', 'x', "
+        "'y');\n"
+        "clearTimeout(+setTimeout(() => log('cleared'), 1));\n"
+        "const store = new AsyncLocalStorage(); store.run(7, () => setTimeout(() => log(store.getStore()), "
+        "2));\n"
+        "process.once('uncaughtException', (error) => log('caught', error.message));\n"
+        "setTimeout(() => { throw new Error('boom'); }, 2);\n"
+        "setTimeout(() => { Promise.resolve().then(() => log('promise')); process.nextTick(log, 'tick'); }, "
+        "2);\n"
+        "setTimeout(log, 2, 'next');\n"
+        "promises.setTimeout(2, 'value').then(log);\n"
+        "promises.setTimeout(5, 0, { signal: AbortSignal.abort() }).catch((error) => log(error.name));\n"
+        "setTimeout(() => log('never'), 1e6).unref();\n"
+        "const end = Date.now() + 20; while (Date.now() < end);\n"
+        "process.exitCode = 5;\n");
     g_auto(outcome) plain = run("node app.js");
     g_auto(outcome) recorded = run("timerscope record -o t.tms -- node app.js");
     assert_contains(plain.out, "caught boom\ntick\npromise\nnext\nvalue\n");
@@ -90,11 +110,13 @@ TEST_WITH(the_preload_leaves_a_programs_behaviour_unchanged, 1, with_node_and_pr
     ck_assert_int_eq(recorded.status, 5);
 }
 
-TEST_WITH(a_program_that_outruns_the_channel_is_not_blocked_and_the_drops_are_counted, 1, with_node_and_probes)
+TEST_WITH(a_program_that_outruns_the_channel_is_not_blocked_and_the_drops_are_counted, 1,
+          with_node_and_probes)
 {
     write_file("app.js", "process.kill(process.ppid, 'SIGSTOP');\n"
                          "for (let i = 0; i < 20000; i++) setTimeout(function many() {}, 1);\n"
-                         "setTimeout(() => { process.kill(process.ppid, 'SIGCONT'); setTimeout(function last() {}, 500); }, 50);\n");
+                         "setTimeout(() => { process.kill(process.ppid, 'SIGCONT'); setTimeout(function "
+                         "last() {}, 500); }, 50);\n");
     succeed("timerscope record -o t.tms -- node app.js");
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_uint_gt(trace.trace->tally.lost, 10000);
@@ -106,6 +128,7 @@ TEST_WITH(a_program_on_the_library_names_its_timers, 1, with_probes)
     succeed("timerscope record -o t.tms -- two-clocks real");
     g_auto(loaded) trace = load_trace("t.tms");
     struct tms_figures heartbeat = figures_for(&trace, "heartbeat");
-    ck_assert(heartbeat.count == 20 && heartbeat.drift_ns > 150 * TMS_MS && heartbeat.observed == TMS_ALL_CAUSES);
+    ck_assert(heartbeat.count == 20 && heartbeat.drift_ns > 150 * TMS_MS &&
+              heartbeat.observed == TMS_ALL_CAUSES);
     ck_assert_str_eq(heartbeat.culprit, "build_index");
 }

@@ -11,7 +11,8 @@
 /* The build folder may be closed to other users. */
 static void copy_programs(void)
 {
-    succeed("cp $(command -v timerscope timerscope-record; command -v timerscope-record; command -v waiter) " BUILT("*.cjs") " . 2>/dev/null; test -x waiter");
+    succeed("cp $(command -v timerscope timerscope-record; command -v timerscope-record; command -v "
+            "waiter) " BUILT("*.cjs") " . 2>/dev/null; test -x waiter");
 }
 
 TEST_WITH(the_command_keeps_its_streams_and_its_status, 1, with_probes)
@@ -44,10 +45,12 @@ static const struct {
     {2, "there is no process", RECORD "-p 2147483647"},
     {2, "is not a cgroup", RECORD "--cgroup /no/such/cgroup"},
     {3, "run it with sudo", "chmod 666 t.tms; " AS_NOBODY "./timerscope record -o t.tms -- touch started"},
-    {3, "the kernel has no BTF", "unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && " RECORD "-- touch started'"},
+    {3, "the kernel has no BTF",
+     "unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && " RECORD "-- touch started'"},
 };
 
-TEST_WITH(a_recording_that_cannot_start_says_why_and_keeps_the_older_trace, G_N_ELEMENTS(refusals), with_probes)
+TEST_WITH(a_recording_that_cannot_start_says_why_and_keeps_the_older_trace, G_N_ELEMENTS(refusals),
+          with_probes)
 {
     copy_programs();
     succeed("timerscope sim " SOURCE("examples/drift.ini") " -o t.tms && cp t.tms old.tms");
@@ -64,7 +67,8 @@ static const int signals[] = {SIGINT, SIGTERM, SIGKILL};
 
 TEST_WITH(a_signal_leaves_a_whole_trace_no_probe_and_no_command, G_N_ELEMENTS(signals), with_bpftool)
 {
-    pid_t front = start("TMPDIR=$PWD exec " RECORD "-- sh -c 'echo $$ $PPID >pids; exec waiter nanosleep 100000 1000' 2>/dev/null");
+    pid_t front = start("TMPDIR=$PWD exec " RECORD
+                        "-- sh -c 'echo $$ $PPID >pids; exec waiter nanosleep 100000 1000' 2>/dev/null");
     await("timerscope report t.tms | grep -q 'waiter nanosleep'");
     succeed("sed -n 's/^prog_id:\\s*//p' /proc/$(cut -d' ' -f2 pids)/fdinfo/* >programs && test -s programs");
     ck_assert_int_eq(finish(front, signals[_i]), 128 + signals[_i]);
@@ -76,7 +80,8 @@ TEST_WITH(a_signal_leaves_a_whole_trace_no_probe_and_no_command, G_N_ELEMENTS(si
 
 TEST_WITH(killing_the_recorder_loses_at_most_the_last_second, 1, with_probes)
 {
-    pid_t front = start("TMPDIR=$PWD exec " RECORD "-- sh -c 'echo $PPID >pid; exec waiter nanosleep 400 10000' >/dev/null 2>&1");
+    pid_t front = start("TMPDIR=$PWD exec " RECORD
+                        "-- sh -c 'echo $PPID >pid; exec waiter nanosleep 400 10000' >/dev/null 2>&1");
     await("test -s pid");
     pause_for(2500 * TMS_MS);
     succeed("kill -9 $(cat pid)");
@@ -84,7 +89,8 @@ TEST_WITH(killing_the_recorder_loses_at_most_the_last_second, 1, with_probes)
     ck_assert_int_eq(finish(front, 0), 3);
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert(trace.trace->truncated);
-    ck_assert_int_lt(killed - trace.trace->info.start - firing_at(&trace, trace.firings->len - 1)->fired_ns, TMS_SECOND);
+    ck_assert_int_lt(killed - trace.trace->info.start - firing_at(&trace, trace.firings->len - 1)->fired_ns,
+                     TMS_SECOND);
 }
 
 TEST_WITH(when_the_time_is_up_the_command_is_ended_and_that_is_no_failure, 1, with_probes)
@@ -97,7 +103,8 @@ TEST_WITH(when_the_time_is_up_the_command_is_ended_and_that_is_no_failure, 1, wi
 TEST_WITH(a_full_disk_gives_a_clear_error_and_a_readable_trace, 1, with_probes)
 {
     g_auto(outcome) result = run("mkdir small && unshare -m sh -c 'mount -t tmpfs -o size=64k none small && "
-                                 "timerscope record -o small/t.tms -- waiter nanosleep 1000000 100 quiet; status=$?; cp small/t.tms .; exit $status'");
+                                 "timerscope record -o small/t.tms -- waiter nanosleep 1000000 100 quiet; "
+                                 "status=$?; cp small/t.tms .; exit $status'");
     ck_assert_int_eq(result.status, 3);
     assert_contains(result.err, "No space left on device");
     g_auto(loaded) trace = load_trace("t.tms");
@@ -106,7 +113,9 @@ TEST_WITH(a_full_disk_gives_a_clear_error_and_a_readable_trace, 1, with_probes)
 
 TEST_WITH(every_event_of_a_forced_overflow_is_counted_and_shown, 1, with_probes)
 {
-    g_auto(outcome) result = run(RECORD "--buffer 64 -- sh -c 'kill -STOP $PPID; waiter nanosleep 5000 20 slack=-1 quiet; kill -CONT $PPID'");
+    g_auto(outcome) result = run(
+        RECORD
+        "--buffer 64 -- sh -c 'kill -STOP $PPID; waiter nanosleep 5000 20 slack=-1 quiet; kill -CONT $PPID'");
     assert_contains(result.err, "Incomplete: the recorder lost");
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_uint_ge(trace.firings->len + trace.trace->tally.lost, 5000);
@@ -116,8 +125,9 @@ TEST_WITH(every_event_of_a_forced_overflow_is_counted_and_shown, 1, with_probes)
 TEST_WITH(two_capabilities_are_enough_and_the_command_gets_neither, 1, with_probes)
 {
     copy_programs();
-    g_autofree char *output = output_of(AS_NOBODY "--inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon ./timerscope record -o t.tms -- "
-                                        "sh -c 'grep CapEff /proc/self/status; ./waiter epoll 6 1000 busy=3:200000 quiet'");
+    g_autofree char *output = output_of(
+        AS_NOBODY "--inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon ./timerscope record -o t.tms -- "
+                  "sh -c 'grep CapEff /proc/self/status; ./waiter epoll 6 1000 busy=3:200000 quiet'");
     ck_assert_str_eq(output, "CapEff:\t0000000000000000\n");
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_uint_eq(trace.firings->len, 6);
@@ -127,11 +137,15 @@ TEST_WITH(two_capabilities_are_enough_and_the_command_gets_neither, 1, with_prob
 TEST_WITH(under_sudo_the_command_and_the_trace_are_the_callers, 1, with_probes)
 {
     copy_programs();
-    g_autofree char *output = output_of("chmod 777 . && SUDO_UID=65534 SUDO_GID=65534 " RECORD "-- sh -c 'id -u; id -G; ./waiter named 3 1000 quiet' && stat -c %%u:%%g t.tms");
+    g_autofree char *output =
+        output_of("chmod 777 . && SUDO_UID=65534 SUDO_GID=65534 " RECORD
+                  "-- sh -c 'id -u; id -G; ./waiter named 3 1000 quiet' && stat -c %%u:%%g t.tms");
     ck_assert_str_eq(output, "65534\n65534\n65534:65534\n");
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_uint_eq(figures_for(&trace, "tick").count, 3);
-    assert_refused(3, "Permission denied", "mkdir -m 755 roots && SUDO_UID=65534 SUDO_GID=65534 timerscope record -o roots/t.tms -- true");
+    assert_refused(
+        3, "Permission denied",
+        "mkdir -m 755 roots && SUDO_UID=65534 SUDO_GID=65534 timerscope record -o roots/t.tms -- true");
 }
 
 TEST_WITH(a_trace_holds_no_arguments_and_no_environment, 1, with_probes)
@@ -150,8 +164,10 @@ TEST_WITH(a_trace_holds_no_arguments_and_no_environment, 1, with_probes)
 
 TEST_WITH(system_calls_are_hooked_only_while_a_loop_stays_awake, 1, with_bpftool)
 {
-    pid_t front = start("exec " RECORD "-- sh -c 'echo $PPID >pid; while [ ! -e busy ]; do waiter epoll 20 5000; done; "
-                        "while [ ! -e calm ]; do waiter saturated 200 1000; done; exec waiter epoll 100000 5000' >/dev/null 2>&1");
+    pid_t front =
+        start("exec " RECORD "-- sh -c 'echo $PPID >pid; while [ ! -e busy ]; do waiter epoll 20 5000; done; "
+              "while [ ! -e calm ]; do waiter saturated 200 1000; done; exec waiter epoll 100000 5000' "
+              ">/dev/null 2>&1");
     const char *hooked = "grep -q 'tp_name:.*sys_enter' /proc/$(cat pid)/fdinfo/*";
     await("timerscope report t.tms | grep -q epoll_wait");
     await("! %s && touch busy", hooked);

@@ -6,7 +6,8 @@
 
 static const char *with_servers(void)
 {
-    return with_probes() ? with_probes() : with_programs("node /usr/bin/python3 cyclictest redis-server redis-cli nginx");
+    return with_probes() ? with_probes()
+                         : with_programs("node /usr/bin/python3 cyclictest redis-server redis-cli nginx");
 }
 
 static void assert_stall(enum tms_stall_state state, const char *frame)
@@ -22,13 +23,17 @@ static void assert_stall(enum tms_stall_state state, const char *frame)
 
 TEST_WITH(node_with_a_slow_request_handler, 2, with_servers)
 {
-    write_file("app.js", "const beat = setInterval(function beat() {}, 50);\n"
-                         "const server = require('http').createServer(function slowHandler(request, response) {\n"
-                         "  for (const end = Date.now() + 400; Date.now() < end; ) for (let i = 0; i < 1e4; i++);\n"
-                         "  response.end();\n"
-                         "}).listen(0, '127.0.0.1', () => setTimeout(() => require('http').get({ host: '127.0.0.1', port: server.address().port }, () =>\n"
-                         "  setTimeout(() => { require('fs').writeFileSync('pid', `${process.pid}`); process.exit(); }, 200)), 200));\n");
-    succeed("timerscope record -o t.tms -- node %s app.js; rm -f /tmp/perf-$(cat pid).map", _i ? "--perf-basic-prof --interpreted-frames-native-stack" : "");
+    write_file("app.js",
+               "const beat = setInterval(function beat() {}, 50);\n"
+               "const server = require('http').createServer(function slowHandler(request, response) {\n"
+               "  for (const end = Date.now() + 400; Date.now() < end; ) for (let i = 0; i < 1e4; i++);\n"
+               "  response.end();\n"
+               "}).listen(0, '127.0.0.1', () => setTimeout(() => require('http').get({ host: '127.0.0.1', "
+               "port: server.address().port }, () =>\n"
+               "  setTimeout(() => { require('fs').writeFileSync('pid', `${process.pid}`); process.exit(); "
+               "}, 200)), 200));\n");
+    succeed("timerscope record -o t.tms -- node %s app.js; rm -f /tmp/perf-$(cat pid).map",
+            _i ? "--perf-basic-prof --interpreted-frames-native-stack" : "");
     assert_stall(TMS_STALL_RUNNING, _i ? "slowHandler app.js:2 held the loop" : "--perf-basic-prof");
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_int_eq(figures_for(&trace, "beat *").cause, TMS_CAUSE_BUSY);
@@ -36,7 +41,8 @@ TEST_WITH(node_with_a_slow_request_handler, 2, with_servers)
 
 TEST_WITH(python_asyncio_with_a_blocking_sleep, 1, with_servers)
 {
-    write_file("app.py", "import asyncio, time\nasync def main():\n    for i in range(20):\n        await asyncio.sleep(0.01)\n"
+    write_file("app.py", "import asyncio, time\nasync def main():\n    for i in range(20):\n        await "
+                         "asyncio.sleep(0.01)\n"
                          "        if i == 10: time.sleep(0.4)\nasyncio.run(main())\n");
     succeed("timerscope record -o t.tms -- /usr/bin/python3 app.py");
     assert_stall(TMS_STALL_BLOCKED, "clock_nanosleep [libc.so.6]");
@@ -46,9 +52,11 @@ TEST_WITH(python_asyncio_with_a_blocking_sleep, 1, with_servers)
 
 TEST_WITH(redis_with_a_slow_command, 1, with_servers)
 {
-    pid_t recorder = start("exec timerscope record -o t.tms -- redis-server --port 0 --unixsocket redis.sock --save '' --enable-debug-command yes >/dev/null 2>&1");
+    pid_t recorder = start("exec timerscope record -o t.tms -- redis-server --port 0 --unixsocket redis.sock "
+                           "--save '' --enable-debug-command yes >/dev/null 2>&1");
     await("redis-cli -s redis.sock ping");
-    succeed("sleep 0.3; redis-cli -s redis.sock debug sleep 0.4; sleep 0.3; redis-cli -s redis.sock shutdown");
+    succeed(
+        "sleep 0.3; redis-cli -s redis.sock debug sleep 0.4; sleep 0.3; redis-cli -s redis.sock shutdown");
     ck_assert_int_eq(finish(recorder, 0), 0);
     assert_stall(TMS_STALL_BLOCKED, "in debugCommand");
 }
@@ -57,10 +65,14 @@ TEST_WITH(redis_with_a_slow_command, 1, with_servers)
 TEST_WITH(nginx_with_a_slow_file, 1, with_servers)
 {
     write_file("nginx.conf", "daemon off; pid nginx.pid; user root; events {}\n"
-                             "http { access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;\n"
-                             "  server { listen unix:nginx.sock; location / { auth_basic x; auth_basic_user_file passwords; } } }\n");
-    write_file("get.js", "require('http').get({ socketPath: 'nginx.sock', auth: 'a:b' }, () => process.exit());\n");
-    pid_t recorder = start("mkfifo passwords; exec timerscope record -o t.tms -- nginx -p $PWD -e stderr -c nginx.conf 2>/dev/null");
+                             "http { access_log off; client_body_temp_path .; proxy_temp_path .; "
+                             "fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;\n"
+                             "  server { listen unix:nginx.sock; location / { auth_basic x; "
+                             "auth_basic_user_file passwords; } } }\n");
+    write_file("get.js",
+               "require('http').get({ socketPath: 'nginx.sock', auth: 'a:b' }, () => process.exit());\n");
+    pid_t recorder = start("mkfifo passwords; exec timerscope record -o t.tms -- nginx -p $PWD -e stderr -c "
+                           "nginx.conf 2>/dev/null");
     await("test -s nginx.pid");
     succeed("(sleep 1.5; : >passwords) & node get.js; sleep 0.2");
     finish(recorder, SIGTERM);

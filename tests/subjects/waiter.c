@@ -47,7 +47,8 @@ static tms_mono by_nanosleep(struct waiter *waiter)
 
 static tms_mono until_on(clockid_t clock, tms_mono due)
 {
-    struct timespec at = tms_timespec_of(due + (clock == CLOCK_MONOTONIC ? 0 : tms_clock_read(clock) - now()));
+    struct timespec at =
+        tms_timespec_of(due + (clock == CLOCK_MONOTONIC ? 0 : tms_clock_read(clock) - now()));
     clock_nanosleep(clock, TIMER_ABSTIME, &at, NULL);
     return due;
 }
@@ -134,7 +135,8 @@ static tms_mono take(struct waiter *waiter, int64_t expiries)
 
 static struct itimerspec grid_of(const struct waiter *waiter)
 {
-    return (struct itimerspec){tms_timespec_of(waiter->period), tms_timespec_of(waiter->next + waiter->period)};
+    return (struct itimerspec){tms_timespec_of(waiter->period),
+                               tms_timespec_of(waiter->next + waiter->period)};
 }
 
 static tms_mono by_timerfd(struct waiter *waiter)
@@ -152,7 +154,8 @@ static tms_mono by_timerfd_once(struct waiter *waiter)
     if (!waiter->started)
         epoll_ctl(waiter->epoll, EPOLL_CTL_ADD, waiter->fd, &event);
     tms_mono due = now() + waiter->period;
-    timerfd_settime(waiter->fd, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = tms_timespec_of(due)}, NULL);
+    timerfd_settime(waiter->fd, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = tms_timespec_of(due)},
+                    NULL);
     while (epoll_wait(waiter->epoll, &event, 1, -1) < 0) {
     }
     return due;
@@ -183,7 +186,10 @@ static tms_mono by_itimer(struct waiter *waiter)
     signal(SIGALRM, on_alarm);
     alarmed = 0;
     tms_mono due = now() + waiter->period;
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {waiter->period / TMS_SECOND, waiter->period % TMS_SECOND / TMS_US}}, NULL);
+    setitimer(
+        ITIMER_REAL,
+        &(struct itimerval){.it_value = {waiter->period / TMS_SECOND, waiter->period % TMS_SECOND / TMS_US}},
+        NULL);
     while (!alarmed) {
     }
     return due;
@@ -295,10 +301,22 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         way *wait;
-    } ways[] = {{"nanosleep", by_nanosleep}, {"grid", by_grid}, {"wall", by_wall}, {"boot", by_boot}, {"epoll", by_epoll},
-                {"poll", by_poll}, {"select", by_select}, {"futex", by_futex}, {"sigtimedwait", by_sigtimedwait},
-                {"timerfd", by_timerfd}, {"timerfd-once", by_timerfd_once}, {"posix", by_posix_timer}, {"itimer", by_itimer},
-                {"named", by_named}, {"io", by_io}, {"saturated", by_saturation}};
+    } ways[] = {{"nanosleep", by_nanosleep},
+                {"grid", by_grid},
+                {"wall", by_wall},
+                {"boot", by_boot},
+                {"epoll", by_epoll},
+                {"poll", by_poll},
+                {"select", by_select},
+                {"futex", by_futex},
+                {"sigtimedwait", by_sigtimedwait},
+                {"timerfd", by_timerfd},
+                {"timerfd-once", by_timerfd_once},
+                {"posix", by_posix_timer},
+                {"itimer", by_itimer},
+                {"named", by_named},
+                {"io", by_io},
+                {"saturated", by_saturation}};
     if (argc == 2 && strcmp(argv[1], "spin") == 0)
         spin_for_ever(NULL);
     struct plan plan = {.threads = 1};

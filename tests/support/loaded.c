@@ -7,7 +7,8 @@
 loaded load_trace(const char *path)
 {
     struct tms_error error = {0};
-    loaded trace = {tms_reader_open(path, &error), tms_reader_open(path, &error), NULL, g_array_new(FALSE, FALSE, sizeof(struct tms_firing)),
+    loaded trace = {tms_reader_open(path, &error), tms_reader_open(path, &error), NULL,
+                    g_array_new(FALSE, FALSE, sizeof(struct tms_firing)),
                     g_array_new(FALSE, FALSE, sizeof(struct tms_event))};
     ck_assert_msg(trace.records && trace.totals, "%s", error.message);
     tms_reader_tally(trace.totals, NULL);
@@ -20,7 +21,8 @@ loaded load_trace(const char *path)
         tms_span sum = 0;
         for (int cause = 0; cause < TMS_CAUSE_COUNT; cause++)
             sum = tms_time_add(sum, record.firing->cause_ns[cause]);
-        assert_quietly(sum == record.firing->late_ns, "the causes of firing %u do not add up", trace.firings->len);
+        assert_quietly(sum == record.firing->late_ns, "the causes of firing %u do not add up",
+                       trace.firings->len);
         g_array_append_vals(trace.firings, record.firing, 1);
     }
     ck_assert_uint_eq(trace.trace->tally.firings, trace.firings->len);
@@ -33,7 +35,9 @@ loaded simulate(const char *scenario)
     struct tms_scenario *parsed = tms_scenario_parse("test.ini", scenario, strlen(scenario), NULL, &error);
     ck_assert_msg(parsed, "%s", error.message);
     struct tms_writer *writer = tms_writer_new("sim.tms", &error);
-    ck_assert_int_eq(tms_scenario_run(parsed, writer, &(struct tms_run_options){.steps = TMS_DEFAULT_STEPS}, &error), TMS_OK);
+    ck_assert_int_eq(
+        tms_scenario_run(parsed, writer, &(struct tms_run_options){.steps = TMS_DEFAULT_STEPS}, &error),
+        TMS_OK);
     tms_writer_free(writer);
     tms_scenario_free(parsed);
     return load_trace("sim.tms");
@@ -71,7 +75,8 @@ const char *runs_of(const loaded *trace, const char *glob)
         const struct tms_firing *firing = firing_at(trace, i);
         size_t length = strlen(text);
         if (g_pattern_match_simple(glob, name_of(trace, firing->series)))
-            g_snprintf(text + length, sizeof text - length, "%s%s@%s", length ? " " : "", name_of(trace, firing->series), tms_duration_exact(firing->fired_ns).text);
+            g_snprintf(text + length, sizeof text - length, "%s%s@%s", length ? " " : "",
+                       name_of(trace, firing->series), tms_duration_exact(firing->fired_ns).text);
     }
     return text;
 }

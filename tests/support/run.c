@@ -15,7 +15,8 @@
 
 static char **environment(void)
 {
-    g_autofree char *path = g_strconcat(TMS_BUILD_ROOT ":" BUILT("tests") ":" BUILT("examples") ":", g_getenv("PATH"), ":/usr/sbin:/sbin", NULL);
+    g_autofree char *path = g_strconcat(TMS_BUILD_ROOT ":" BUILT("tests") ":" BUILT("examples") ":",
+                                        g_getenv("PATH"), ":/usr/sbin:/sbin", NULL);
     char **variables = g_environ_unsetenv(g_get_environ(), "SUDO_UID");
     return g_environ_setenv(variables, "PATH", path, TRUE);
 }
@@ -36,8 +37,8 @@ outcome run(const char *format, ...)
     g_autofree char *command = FORMATTED(format);
     g_auto(GStrv) variables = environment();
     outcome result;
-    gboolean ran = g_spawn_sync(NULL, (char *[]){(char *)"/bin/sh", (char *)"-c", command, NULL}, variables, G_SPAWN_DEFAULT, NULL, NULL,
-                                &result.out, &result.err, &result.status, NULL);
+    gboolean ran = g_spawn_sync(NULL, (char *[]){(char *)"/bin/sh", (char *)"-c", command, NULL}, variables,
+                                G_SPAWN_DEFAULT, NULL, NULL, &result.out, &result.err, &result.status, NULL);
     g_assert(ran);
     result.status = shell_status(result.status);
     return result;
@@ -47,7 +48,8 @@ char *output_of(const char *format, ...)
 {
     g_autofree char *command = FORMATTED(format);
     g_auto(outcome) result = run("%s", command);
-    ck_assert_msg(result.status == 0, "status %d from %.500s\n%.1000s%.1500s", result.status, command, result.out, result.err);
+    ck_assert_msg(result.status == 0, "status %d from %.500s\n%.1000s%.1500s", result.status, command,
+                  result.out, result.err);
     return g_steal_pointer(&result.out);
 }
 
@@ -56,7 +58,8 @@ void assert_refused(int status, const char *part, const char *command)
     g_auto(outcome) result = run("%s", command);
     ck_assert_msg(result.status == status, "status %d from %s\n%.2000s", result.status, command, result.err);
     assert_contains(result.err, part);
-    ck_assert_msg(strchr(result.err, '\n') == result.err + strlen(result.err) - 1, "not one line: %.2000s", result.err);
+    ck_assert_msg(strchr(result.err, '\n') == result.err + strlen(result.err) - 1, "not one line: %.2000s",
+                  result.err);
 }
 
 pid_t start(const char *format, ...)
@@ -64,7 +67,8 @@ pid_t start(const char *format, ...)
     g_autofree char *command = FORMATTED(format);
     g_auto(GStrv) variables = environment();
     GPid process = 0;
-    ck_assert(g_spawn_async(NULL, (char *[]){(char *)"/bin/sh", (char *)"-c", command, NULL}, variables, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &process, NULL));
+    ck_assert(g_spawn_async(NULL, (char *[]){(char *)"/bin/sh", (char *)"-c", command, NULL}, variables,
+                            G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &process, NULL));
     return process;
 }
 
@@ -84,7 +88,8 @@ void await(const char *format, ...)
         g_auto(outcome) result = run("%s", condition);
         if (result.status == 0)
             return;
-        assert_quietly(tms_clock_read(CLOCK_MONOTONIC) < end, "never true: %s\n%.2000s", condition, result.err);
+        assert_quietly(tms_clock_read(CLOCK_MONOTONIC) < end, "never true: %s\n%.2000s", condition,
+                       result.err);
     }
 }
 

@@ -40,7 +40,8 @@ const char *on_host(void)
 GRand *test_random(void)
 {
     const char *given = g_getenv("TMS_SEED");
-    guint32 seed = given ? (guint32)g_ascii_strtoull(given, NULL, 10) : (guint32)tms_clock_read(CLOCK_REALTIME);
+    guint32 seed =
+        given ? (guint32)g_ascii_strtoull(given, NULL, 10) : (guint32)tms_clock_read(CLOCK_REALTIME);
     printf("# TMS_SEED=%u\n", seed);
     fflush(stdout);
     return g_rand_new_with_seed(seed);
@@ -49,7 +50,8 @@ GRand *test_random(void)
 void write_bytes(const char *path, const void *bytes, size_t size)
 {
     FILE *file = fopen(path, "wbe");
-    assert_quietly(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0, "cannot write %s", path);
+    assert_quietly(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0, "cannot write %s",
+                   path);
 }
 
 void write_file(const char *path, const char *text)
@@ -64,7 +66,8 @@ char *read_file(const char *path, size_t *size)
     return text;
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
+                        G_GNUC_UNUSED struct FTW *place)
 {
     return remove(path);
 }
@@ -108,12 +111,15 @@ int main(int argc, char **argv)
     int number = 0;
     bool passed = true;
     for (const struct entry *entry = entries; entry < entries + entry_count; entry++) {
-        const char *obstacle = argc > 1 && !strstr(entry->test->name, argv[1]) ? absent : entry->need ? entry->need() : NULL;
+        const char *obstacle = argc > 1 && !strstr(entry->test->name, argv[1]) ? absent
+                               : entry->need                                   ? entry->need()
+                                                                               : NULL;
         for (int i = 0; i < entry->count && obstacle != absent; i++) {
             char label[160];
             g_snprintf(label, sizeof label, entry->count > 1 ? "%s[%d]" : "%s", entry->test->name, i);
             if (obstacle)
-                printf(ci && *ci ? "not ok %d - %s: skipped in CI: %s\n" : "ok %d - %s # SKIP %s\n", ++number, label, obstacle);
+                printf(ci && *ci ? "not ok %d - %s: skipped in CI: %s\n" : "ok %d - %s # SKIP %s\n", ++number,
+                       label, obstacle);
             passed &= obstacle ? !(ci && *ci) : run_one(entry->test, i, label, ++number);
         }
     }

@@ -33,7 +33,8 @@ void test_register(const TTest *test, int count, test_need *need);
 #define TEST(name) TEST_WITH(name, 1, NULL)
 #define TEST_EACH(name, table) TEST_WITH(name, G_N_ELEMENTS(table), NULL)
 
-#define assert_contains(text, part) ck_assert_msg((text) && strstr(text, part), "no \"%s\" in:\n%.3000s", part, (text) ? (text) : "")
+#define assert_contains(text, part) \
+    ck_assert_msg((text) && strstr(text, part), "no \"%s\" in:\n%.3000s", part, (text) ? (text) : "")
 #define assert_lacks(text, part) ck_assert_msg(!strstr(text, part), "\"%s\" is in:\n%.3000s", part, text)
 
 /* As ck_assert, for inner loops: Check writes a message to its parent for each assertion that holds. */

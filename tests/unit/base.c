@@ -7,11 +7,26 @@ static const struct {
     const char *text;
     tms_span value;
 } durations[] = {
-    {"100ms", 100 * TMS_MS}, {"1.5s", 1500 * TMS_MS}, {"1h30m", 90 * TMS_MINUTE}, {"2 days", 2 * TMS_DAY}, {"50us", 50 * TMS_US},
-    {"50 µs", 50 * TMS_US}, {"250", 250 * TMS_MS}, {"0.7", 700 * TMS_US}, {" 1 Hour, 30 MINUTES ", 90 * TMS_MINUTE}, {"+1h", TMS_HOUR},
-    {"- 2s", -2 * TMS_SECOND}, {"01:30:05.5", 5405500 * TMS_MS}, {"PT1H30M", 90 * TMS_MINUTE}, {"P1DT1S", TMS_DAY + TMS_SECOND},
-    {"1e3ms", TMS_SECOND}, {".5s", 500 * TMS_MS}, {"2_147_483_648", 2147483648 * TMS_MS}, {"1 min and 1 sec", 61 * TMS_SECOND},
-    {"0.000000001s", 1}, {"9000000000.000000001s", 9000000000 * TMS_SECOND + 1},
+    {"100ms", 100 * TMS_MS},
+    {"1.5s", 1500 * TMS_MS},
+    {"1h30m", 90 * TMS_MINUTE},
+    {"2 days", 2 * TMS_DAY},
+    {"50us", 50 * TMS_US},
+    {"50 µs", 50 * TMS_US},
+    {"250", 250 * TMS_MS},
+    {"0.7", 700 * TMS_US},
+    {" 1 Hour, 30 MINUTES ", 90 * TMS_MINUTE},
+    {"+1h", TMS_HOUR},
+    {"- 2s", -2 * TMS_SECOND},
+    {"01:30:05.5", 5405500 * TMS_MS},
+    {"PT1H30M", 90 * TMS_MINUTE},
+    {"P1DT1S", TMS_DAY + TMS_SECOND},
+    {"1e3ms", TMS_SECOND},
+    {".5s", 500 * TMS_MS},
+    {"2_147_483_648", 2147483648 * TMS_MS},
+    {"1 min and 1 sec", 61 * TMS_SECOND},
+    {"0.000000001s", 1},
+    {"9000000000.000000001s", 9000000000 * TMS_SECOND + 1},
 };
 
 TEST_EACH(durations_read_as_people_write_them, durations)
@@ -25,9 +40,18 @@ TEST_EACH(durations_read_as_people_write_them, durations)
 }
 
 static const char *const bad_durations[][2] = {
-    {"", "write it like"}, {"soon", "write it like"}, {"1,5s", "comma"}, {"1,000ms", "comma"}, {"1:30", "minutes or hours"},
-    {"1h 30", "needs a unit"}, {"3 months", "differ in length"}, {"P1M", "differ in length"}, {"5 parsecs", "the units are"},
-    {"300 years", "292 years"}, {"1e99", "292 years"}, {"99999999999999999999999999999999999999999999ns", "292 years"},
+    {"", "write it like"},
+    {"soon", "write it like"},
+    {"1,5s", "comma"},
+    {"1,000ms", "comma"},
+    {"1:30", "minutes or hours"},
+    {"1h 30", "needs a unit"},
+    {"3 months", "differ in length"},
+    {"P1M", "differ in length"},
+    {"5 parsecs", "the units are"},
+    {"300 years", "292 years"},
+    {"1e99", "292 years"},
+    {"99999999999999999999999999999999999999999999ns", "292 years"},
 };
 
 TEST_EACH(ambiguous_durations_are_refused_with_the_cause, bad_durations)
@@ -50,20 +74,25 @@ TEST(durations_are_shown_in_a_fitting_unit)
 }
 
 static const char *const times[] = {
-    "2027-03-14T19:30:00Z", "2027-03-14 19:30", "2027/3/14 19:30:00.000", "20270314T193000z", "14 Mar 2027 7:30 pm UTC",
-    "March 14th, 2027, 19:30", "Sun, 14 Mar 2027 19:30:00 GMT", "2027-03-14T14:30:00-05:00", "2027-03-15 01:00 +0530",
+    "2027-03-14T19:30:00Z",          "2027-03-14 19:30",
+    "2027/3/14 19:30:00.000",        "20270314T193000z",
+    "14 Mar 2027 7:30 pm UTC",       "March 14th, 2027, 19:30",
+    "Sun, 14 Mar 2027 19:30:00 GMT", "2027-03-14T14:30:00-05:00",
+    "2027-03-15 01:00 +0530",
 };
 
 TEST_EACH(times_read_in_their_usual_spellings, times)
 {
     struct tms_timestamp read;
     ck_assert_int_eq(tms_timestamp_parse(times[_i], &read, NULL), TMS_OK);
-    ck_assert_str_eq(tms_timestamp_text(read.local_ns - read.offset_s * TMS_SECOND, 0).text, "2027-03-14T19:30:00Z");
+    ck_assert_str_eq(tms_timestamp_text(read.local_ns - read.offset_s * TMS_SECOND, 0).text,
+                     "2027-03-14T19:30:00Z");
 }
 
 static const char *const bad_times[][2] = {
-    {"03/04/2027", "either way round"}, {"2027-02-30", "day 30 is outside 1-28"}, {"2027-01-01T25:00", "hour 25"},
-    {"9999-01-01", "year 9999"}, {"1 Smarch 2027", "month"}, {"tomorrow", "write it like"},
+    {"03/04/2027", "either way round"}, {"2027-02-30", "day 30 is outside 1-28"},
+    {"2027-01-01T25:00", "hour 25"},    {"9999-01-01", "year 9999"},
+    {"1 Smarch 2027", "month"},         {"tomorrow", "write it like"},
 };
 
 TEST_EACH(impossible_times_are_refused, bad_times)
@@ -80,8 +109,9 @@ TEST(the_calendar_agrees_with_libc)
         struct tm expected;
         gmtime_r(&(time_t){days * TMS_DAY_S}, &expected);
         struct tms_date date = tms_date_of(days);
-        assert_quietly(date.year == expected.tm_year + 1900 && date.month == expected.tm_mon + 1 && date.day == expected.tm_mday &&
-                           tms_weekday_of(days) == expected.tm_wday && tms_date_days(date) == days,
+        assert_quietly(date.year == expected.tm_year + 1900 && date.month == expected.tm_mon + 1 &&
+                           date.day == expected.tm_mday && tms_weekday_of(days) == expected.tm_wday &&
+                           tms_date_days(date) == days,
                        "day %d", (int)days);
     }
 }

@@ -5,7 +5,7 @@
 #include "tracer/capture/capture.h"
 
 #define START (1000 * TMS_SECOND)
-#define AT(ms) (START + (tms_span)((ms) * 1000) * TMS_US)
+#define AT(ms) (START + (tms_span)((ms)*1000) * TMS_US)
 
 struct rig {
     struct tms_writer *writer;
@@ -16,7 +16,8 @@ static struct rig start_rig(void)
 {
     struct rig rig = {tms_writer_new("t.tms", NULL)};
     tms_writer_start(rig.writer, &(struct tms_info){.source = TMS_RECORDED}, NULL);
-    rig.capture = tms_capture_new(rig.writer, &(struct tms_capture_options){.start = START, .stall_ns = TMS_STALL_NS});
+    rig.capture =
+        tms_capture_new(rig.writer, &(struct tms_capture_options){.start = START, .stall_ns = TMS_STALL_NS});
     return rig;
 }
 
@@ -47,7 +48,11 @@ static struct tms_raw_event event_at(enum tms_raw_kind kind, unsigned flags, tms
 static struct tms_raw_event wake(tms_mono due, tms_mono run)
 {
     struct tms_raw_event event = event_at(TMS_RAW_RUN, TMS_RAW_EXPIRED, run);
-    event.wait = (struct tms_raw_wait){.armed_ns = START, .soft_ns = due, .hard_ns = due + TMS_MS, .expired_ns = due + 3 * TMS_MS, .call = TMS_CALL_EPOLL};
+    event.wait = (struct tms_raw_wait){.armed_ns = START,
+                                       .soft_ns = due,
+                                       .hard_ns = due + TMS_MS,
+                                       .expired_ns = due + 3 * TMS_MS,
+                                       .call = TMS_CALL_EPOLL};
     event.off = (struct tms_raw_off){.since_ns = START, .holder_pid = 9, .holder = "gzip"};
     return event;
 }
@@ -69,7 +74,8 @@ TEST(a_wake_is_split_into_slack_irq_and_runqueue)
     g_auto(loaded) trace = captured(&event, 1);
     const struct tms_firing *firing = firing_at(&trace, 0);
     ck_assert_str_eq(runs_of(&trace, "*"), "app epoll_wait@110ms");
-    ck_assert(firing->cause_ns[TMS_CAUSE_SLACK] == TMS_MS && firing->cause_ns[TMS_CAUSE_IRQ] == 2 * TMS_MS && firing->cause_ns[TMS_CAUSE_RUNQUEUE] == 7 * TMS_MS);
+    ck_assert(firing->cause_ns[TMS_CAUSE_SLACK] == TMS_MS && firing->cause_ns[TMS_CAUSE_IRQ] == 2 * TMS_MS &&
+              firing->cause_ns[TMS_CAUSE_RUNQUEUE] == 7 * TMS_MS);
     ck_assert_str_eq(firing->culprit, "gzip (pid 9)");
     ck_assert(!(firing->has & TMS_HAS_DRIFT) && !(firing->observed & TMS_CAUSE_BIT(TMS_CAUSE_ROUNDING)));
 }
@@ -84,11 +90,13 @@ TEST(an_interrupt_that_was_not_seen_is_unknown_and_not_guessed)
 
 TEST(a_wake_that_is_throttled_on_its_way_out_is_one_firing_that_ends_later)
 {
-    struct tms_raw_event events[] = {wake(AT(100), AT(103)), event_at(TMS_RAW_HELD, 0, AT(103.01)), event_at(TMS_RAW_RUN, TMS_RAW_AGAIN, AT(180))};
+    struct tms_raw_event events[] = {wake(AT(100), AT(103)), event_at(TMS_RAW_HELD, 0, AT(103.01)),
+                                     event_at(TMS_RAW_RUN, TMS_RAW_AGAIN, AT(180))};
     events[2].off = (struct tms_raw_off){AT(103.01), 75 * TMS_MS, TMS_OFF_RUNNABLE, 0, "box"};
     g_auto(loaded) trace = captured(events, 3);
     ck_assert_str_eq(runs_of(&trace, "*"), "app epoll_wait@180ms");
-    ck_assert(firing_at(&trace, 0)->late_ns == 80 * TMS_MS && firing_at(&trace, 0)->cause_ns[TMS_CAUSE_THROTTLED] == 75 * TMS_MS);
+    ck_assert(firing_at(&trace, 0)->late_ns == 80 * TMS_MS &&
+              firing_at(&trace, 0)->cause_ns[TMS_CAUSE_THROTTLED] == 75 * TMS_MS);
     ck_assert_str_eq(firing_at(&trace, 0)->culprit, "cgroup box");
 }
 
@@ -97,7 +105,8 @@ TEST(a_suspend_during_a_wait_is_its_cause_and_is_in_the_trace_time)
     struct tms_raw_event event = wake(AT(100), AT(103));
     event.head.suspended_ns = TMS_MINUTE;
     g_auto(loaded) trace = captured(&event, 1);
-    ck_assert(firing_at(&trace, 0)->cause_ns[TMS_CAUSE_SUSPEND] == TMS_MINUTE && tms_firing_due(firing_at(&trace, 0)) == 100 * TMS_MS);
+    ck_assert(firing_at(&trace, 0)->cause_ns[TMS_CAUSE_SUSPEND] == TMS_MINUTE &&
+              tms_firing_due(firing_at(&trace, 0)) == 100 * TMS_MS);
     ck_assert_int_eq(event_of(&trace, TMS_EVENT_SUSPEND, 0)->span_ns, TMS_MINUTE);
     ck_assert_int_eq(trace.trace->duration_ns, TMS_MINUTE + TMS_SECOND);
 }
@@ -115,15 +124,18 @@ TEST(a_wait_on_the_boot_clock_is_not_late_for_a_suspend_that_it_outlasts)
 TEST(a_named_timer_takes_the_causes_of_the_wake_that_served_it)
 {
     struct rig rig = start_rig();
-    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_BEGIN, .time = AT(110), .due = AT(99.5)}, "first");
+    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_BEGIN, .time = AT(110), .due = AT(99.5)},
+             "first");
     announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_END, .time = AT(160)}, NULL);
-    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_BEGIN, .time = AT(160), .due = AT(120)}, "second");
+    announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_BEGIN, .time = AT(160), .due = AT(120)},
+             "second");
     announce(&rig, (struct tms_message){.kind = TMS_MESSAGE_END, .time = AT(161)}, NULL);
     struct tms_raw_event event = wake(AT(100), AT(110));
     g_auto(loaded) trace = finish_rig(&rig, &event, 1);
     ck_assert_str_eq(runs_of(&trace, "*"), "first@110ms second@160ms");
     const struct tms_firing *first = firing_at(&trace, 0);
-    ck_assert(first->cause_ns[TMS_CAUSE_ROUNDING] == 500 * TMS_US && first->cause_ns[TMS_CAUSE_RUNQUEUE] == 7 * TMS_MS && first->work_ns == 50 * TMS_MS);
+    ck_assert(first->cause_ns[TMS_CAUSE_ROUNDING] == 500 * TMS_US &&
+              first->cause_ns[TMS_CAUSE_RUNQUEUE] == 7 * TMS_MS && first->work_ns == 50 * TMS_MS);
     ck_assert_int_eq(firing_at(&trace, 1)->cause_ns[TMS_CAUSE_BUSY], 40 * TMS_MS);
     ck_assert_str_eq(firing_at(&trace, 1)->culprit, "first");
     ck_assert_str_eq(event_of(&trace, TMS_EVENT_STALL, 0)->text, "first");
@@ -144,11 +156,16 @@ TEST(rubbish_from_a_program_is_counted_and_does_no_harm)
     g_autoptr(GRand) random = test_random();
     struct rig rig = start_rig();
     for (int round = 0; round < 20000; round++) {
-        const int64_t choices[] = {0, 1, -1, INT64_MAX, INT64_MIN, AT(round / 40), AT(500), TMS_MS, (int64_t)g_rand_int(random) << 31};
-        struct tms_message message = {.kind = (uint8_t)g_rand_int_range(random, 0, 5), .repeat = (uint8_t)g_rand_int_range(random, 0, 4)};
-        int64_t *fields[] = {&message.time, &message.due, &message.delay, &message.period, &message.first_due, &message.last_run, &message.idle, (int64_t *)&message.runs};
+        const int64_t choices[] = {0,         1,         -1,
+                                   INT64_MAX, INT64_MIN, AT(round / 40),
+                                   AT(500),   TMS_MS,    (int64_t)g_rand_int(random) << 31};
+        struct tms_message message = {.kind = (uint8_t)g_rand_int_range(random, 0, 5),
+                                      .repeat = (uint8_t)g_rand_int_range(random, 0, 4)};
+        int64_t *fields[] = {&message.time,      &message.due,      &message.delay, &message.period,
+                             &message.first_due, &message.last_run, &message.idle,  (int64_t *)&message.runs};
         for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-            *fields[i] = choices[g_rand_boolean(random) ? 5 * (i < 2) : g_rand_int_range(random, 0, G_N_ELEMENTS(choices))];
+            *fields[i] = choices[g_rand_boolean(random) ? 5 * (i < 2)
+                                                        : g_rand_int_range(random, 0, G_N_ELEMENTS(choices))];
         announce(&rig, message, g_rand_int_range(random, 0, 4) ? "\033[2J\xff" : NULL);
     }
     g_auto(loaded) trace = finish_rig(&rig, NULL, 0);

@@ -123,15 +123,20 @@ static void start_twin(struct model *model, struct twin *twin, tms_mono from)
 
 static void act_at_random(struct model *model)
 {
-    int index = model->running >= 0 && g_rand_int_range(model->random, 0, 3) == 0 ? model->running : g_rand_int_range(model->random, 0, TIMERS);
+    int index = model->running >= 0 && g_rand_int_range(model->random, 0, 3) == 0
+                    ? model->running
+                    : g_rand_int_range(model->random, 0, TIMERS);
     struct tms_timer *timer = &model->timers[index];
     struct twin *twin = &model->twins[index];
     int action = g_rand_int_range(model->random, 0, 10);
     if (action < 5) {
-        twin->delay = g_rand_boolean(model->random) ? g_rand_int_range(model->random, 1, 5) * 2 * TMS_MS : floored(model, g_rand_int_range(model->random, TMS_MS, 90 * TMS_MS));
+        twin->delay = g_rand_boolean(model->random)
+                          ? g_rand_int_range(model->random, 1, 5) * 2 * TMS_MS
+                          : floored(model, g_rand_int_range(model->random, TMS_MS, 90 * TMS_MS));
         twin->repeats = action < 2;
         twin->repeat = (enum tms_repeat)g_rand_int_range(model->random, 0, 3);
-        twin->repeats ? tms_engine_arm_interval(model->engine, timer, model->now, twin->delay, twin->repeat) : tms_engine_arm(model->engine, timer, model->now, twin->delay);
+        twin->repeats ? tms_engine_arm_interval(model->engine, timer, model->now, twin->delay, twin->repeat)
+                      : tms_engine_arm(model->engine, timer, model->now, twin->delay);
         start_twin(model, twin, model->now);
     } else if (action < 7) {
         tms_engine_refresh(model->engine, timer, model->now);
@@ -153,7 +158,9 @@ static int earliest_twin(const struct model *model)
     int best = -1;
     for (int i = 0; i < TIMERS; i++) {
         const struct twin *twin = &model->twins[i];
-        if (twin->pending && (best < 0 || twin->due < model->twins[best].due || (twin->due == model->twins[best].due && twin->sequence < model->twins[best].sequence)))
+        if (twin->pending &&
+            (best < 0 || twin->due < model->twins[best].due ||
+             (twin->due == model->twins[best].due && twin->sequence < model->twins[best].sequence)))
             best = i;
     }
     return best;
@@ -189,18 +196,26 @@ static void check_phase(struct model *model)
     const tms_mono phase = model->now;
     for (struct tms_timer *timer; (timer = tms_engine_take_due(model->engine, phase));) {
         int index = (int)(timer - model->timers);
-        assert_quietly(model->twins[index].pending && floored(model, model->twins[index].due) <= phase, "timer %d is not due", index);
-        assert_quietly(tms_timer_due(timer) == model->twins[index].due, "timer %d has the wrong deadline", index);
+        assert_quietly(model->twins[index].pending && floored(model, model->twins[index].due) <= phase,
+                       "timer %d is not due", index);
+        assert_quietly(tms_timer_due(timer) == model->twins[index].due, "timer %d has the wrong deadline",
+                       index);
         assert_quietly(!model->exact || index == earliest_twin(model), "timer %d is out of order", index);
         run_callback(model, index);
     }
     int next = earliest_twin(model);
-    /* Under Node's rule an interval can wait behind a timer that its callback armed, for that callback's length. */
-    assert_quietly(next < 0 || floored(model, model->twins[next].due) > phase - (model->exact ? 0 : 4 * TMS_MS), "timer %d was left behind", next);
-    assert_quietly(!model->exact || tms_engine_next_due(model->engine, model->now) == (next < 0 ? TMS_NEVER : model->twins[next].due), "wrong next deadline");
+    /* Under Node's rule an interval can wait behind a timer that its callback armed, for that callback's
+     * length. */
+    assert_quietly(next < 0 ||
+                       floored(model, model->twins[next].due) > phase - (model->exact ? 0 : 4 * TMS_MS),
+                   "timer %d was left behind", next);
+    assert_quietly(!model->exact || tms_engine_next_due(model->engine, model->now) ==
+                                        (next < 0 ? TMS_NEVER : model->twins[next].due),
+                   "wrong next deadline");
     size_t referenced = 0;
     for (int i = 0; i < TIMERS; i++) {
-        assert_quietly(tms_timer_is_pending(&model->timers[i]) == model->twins[i].pending, "timer %d is in the wrong state", i);
+        assert_quietly(tms_timer_is_pending(&model->timers[i]) == model->twins[i].pending,
+                       "timer %d is in the wrong state", i);
         referenced += model->twins[i].pending && !model->twins[i].unreferenced;
     }
     assert_quietly(tms_engine_referenced(model->engine) == referenced, "wrong count of references");
@@ -211,7 +226,8 @@ TEST_WITH(the_engine_agrees_with_a_naive_model, 2, NULL)
     g_autoptr(GRand) random = test_random();
     g_autoptr(tms_engine) engine = tms_engine_new((enum tms_runtime)_i);
     g_autofree struct model *model = g_new(struct model, 1);
-    *model = (struct model){.engine = engine, .exact = _i == TMS_RUNTIME_EXACT, .random = random, .running = -1};
+    *model =
+        (struct model){.engine = engine, .exact = _i == TMS_RUNTIME_EXACT, .random = random, .running = -1};
     for (int turn = 0; turn < 8000; turn++) {
         for (int actions = g_rand_int_range(random, 0, 12); actions > 0; actions--)
             act_at_random(model);

@@ -12,7 +12,8 @@ enum { SERIES = 5 };
 
 static int64_t any_size(GRand *random)
 {
-    int64_t value = (int64_t)((uint64_t)g_rand_int(random) << 26 ^ g_rand_int(random)) >> g_rand_int_range(random, 0, 58);
+    int64_t value =
+        (int64_t)((uint64_t)g_rand_int(random) << 26 ^ g_rand_int(random)) >> g_rand_int_range(random, 0, 58);
     return g_rand_int_range(random, 0, 8) ? value : -value;
 }
 
@@ -26,24 +27,33 @@ static struct tms_firing any_firing(GRand *random, struct tms_writer *writer, tm
                                 .tid = g_rand_int(random),
                                 .timer = (uint64_t)any_size(random),
                                 .fired_ns = at_ns,
-                                .culprit = tms_writer_intern(writer, culprits[g_rand_int_range(random, 0, 4)])};
-    int64_t *fields[] = {&firing.drift_ns, &firing.jitter_ns, &firing.work_ns, &firing.wait_ns, NULL, &firing.slot};
+                                .culprit =
+                                    tms_writer_intern(writer, culprits[g_rand_int_range(random, 0, 4)])};
+    int64_t *fields[] = {&firing.drift_ns, &firing.jitter_ns, &firing.work_ns, &firing.wait_ns, NULL,
+                         &firing.slot};
     for (unsigned bit = 0; bit < G_N_ELEMENTS(fields); bit++) {
         if (fields[bit] && firing.has >> bit & 1)
             *fields[bit] = any_size(random);
     }
     firing.cpu = firing.has & TMS_HAS_CPU ? g_rand_int(random) : 0;
     for (int i = g_rand_int_range(random, 0, 4); i > 0; i--)
-        tms_firing_blame(&firing, (enum tms_cause)g_rand_int_range(random, 0, TMS_CAUSE_COUNT), any_size(random));
+        tms_firing_blame(&firing, (enum tms_cause)g_rand_int_range(random, 0, TMS_CAUSE_COUNT),
+                         any_size(random));
     return firing;
 }
 
 static struct tms_writer *started_writer(const char *path)
 {
     struct tms_writer *writer = tms_writer_new(path, NULL);
-    ck_assert_int_eq(tms_writer_start(writer, &(struct tms_info){.source = TMS_RECORDED, .start = 5, .title = "test"}, NULL), TMS_OK);
+    ck_assert_int_eq(tms_writer_start(writer,
+                                      &(struct tms_info){.source = TMS_RECORDED, .start = 5, .title = "test"},
+                                      NULL),
+                     TMS_OK);
     for (int i = 0; i < SERIES; i++)
-        tms_writer_add_series(writer, &(struct tms_series){.name = &"abcde"[i], .kind = TMS_KIND_INTERVAL, .repeat = (enum tms_repeat)(i % 3), .period_ns = 7});
+        tms_writer_add_series(writer, &(struct tms_series){.name = &"abcde"[i],
+                                                           .kind = TMS_KIND_INTERVAL,
+                                                           .repeat = (enum tms_repeat)(i % 3),
+                                                           .period_ns = 7});
     return writer;
 }
 
@@ -68,11 +78,13 @@ TEST(every_field_survives_the_trip)
     g_autoptr(GArray) written = g_array_new(FALSE, FALSE, sizeof(struct tms_firing));
     struct tms_writer *writer = started_writer("t.tms");
     for (int i = 0; i < 50000; i++) {
-        struct tms_firing firing = any_firing(random, writer, (tms_span)i * 1000 + g_rand_int_range(random, -2000, 2000));
+        struct tms_firing firing =
+            any_firing(random, writer, (tms_span)i * 1000 + g_rand_int_range(random, -2000, 2000));
         g_array_append_val(written, firing);
         tms_writer_add_firing(writer, &firing);
         if (i % 1000 == 0)
-            tms_writer_add_event(writer, &(struct tms_event){TMS_EVENT_MISSED, 2, TMS_CAUSE_BUSY, 3, 4, 5, -i, 7, 8, 9, firing.culprit});
+            tms_writer_add_event(writer, &(struct tms_event){TMS_EVENT_MISSED, 2, TMS_CAUSE_BUSY, 3, 4, 5, -i,
+                                                             7, 8, 9, firing.culprit});
     }
     ck_assert_int_eq(tms_writer_finish(writer, 123, NULL), TMS_OK);
     g_auto(loaded) trace = load_trace("t.tms");
@@ -82,10 +94,12 @@ TEST(every_field_survives_the_trip)
         const struct tms_firing *read = firing_at(&trace, i);
         assert_quietly(g_strcmp0(read->culprit, expected.culprit) == 0, "culprit %u", i);
         expected.culprit = read->culprit;
-        assert_quietly(memcmp(read, &expected, sizeof expected) == 0, "firing %u", i); // NOLINT(bugprone-suspicious-memory-comparison,cert-*): no padding
+        assert_quietly(memcmp(read, &expected, sizeof expected) == 0, "firing %u",
+                       i); // NOLINT(bugprone-suspicious-memory-comparison,cert-*): no padding
     }
     const struct tms_event *event = event_of(&trace, TMS_EVENT_MISSED, 49);
-    ck_assert(event->series == 2 && event->pid == 3 && event->timer == 5 && event->at_ns == -49000 && event->value == 8 && event->slot == 9);
+    ck_assert(event->series == 2 && event->pid == 3 && event->timer == 5 && event->at_ns == -49000 &&
+              event->value == 8 && event->slot == 9);
     ck_assert_uint_eq(figures_for(&trace, "cde").trouble->missed, 400);
     ck_assert(!trace.trace->truncated && trace.trace->duration_ns == 123);
     ck_assert_str_eq(trace.trace->info.title, "test");
@@ -94,8 +108,9 @@ TEST(every_field_survives_the_trip)
 
 TEST(summaries_give_the_figures_that_the_records_give)
 {
-    write_file("s.ini", "[run]\nfor=200s\n[noise]\nirq=exponential 1ms\n[timer a]\nevery=1ms\ncount=4\nwork=0..200us\n"
-                        "[timer b]\nevery=7ms\nrepeat=on-grid\n[block gc]\nevery=1s\nfor=10..50ms\n");
+    write_file("s.ini",
+               "[run]\nfor=200s\n[noise]\nirq=exponential 1ms\n[timer a]\nevery=1ms\ncount=4\nwork=0..200us\n"
+               "[timer b]\nevery=7ms\nrepeat=on-grid\n[block gc]\nevery=1s\nfor=10..50ms\n");
     succeed("timerscope sim s.ini -o t.tms");
     g_autofree char *summed = output_of("timerscope report t.tms --json");
     g_autofree char *decoded = output_of("cat t.tms | timerscope report - --json");
@@ -116,7 +131,8 @@ TEST(percentiles_are_values_that_occurred_and_within_one_percent)
     g_autofree tms_span *values = g_new(tms_span, COUNT);
     struct tms_histogram halves[2] = {0};
     for (int i = 0; i < COUNT; i++)
-        tms_histogram_add(&halves[i < COUNT / 3], values[i] = i && g_rand_boolean(random) ? values[i - 1] : any_size(random));
+        tms_histogram_add(&halves[i < COUNT / 3],
+                          values[i] = i && g_rand_boolean(random) ? values[i - 1] : any_size(random));
     tms_histogram_merge(&halves[0], &halves[1]);
     qsort(values, COUNT, sizeof *values, compare_spans);
     struct tms_distribution sorted;
@@ -151,7 +167,8 @@ TEST(a_trace_cut_at_any_byte_opens_with_its_whole_chunks)
     for (size_t length = TMS_FILE_HEADER_SIZE; length < size; length++) {
         g_autoptr(tms_reader) reader = tallied(bytes, length);
         const struct tms_trace *trace = tms_reader_trace(reader);
-        assert_quietly(trace->truncated && trace->tally.firings % 100 == 0 && trace->tally.firings >= most, "cut at %zu", length);
+        assert_quietly(trace->truncated && trace->tally.firings % 100 == 0 && trace->tally.firings >= most,
+                       "cut at %zu", length);
         most = trace->tally.firings;
     }
     ck_assert_uint_eq(most, 1000);
@@ -166,7 +183,8 @@ TEST(a_flipped_bit_costs_one_chunk_and_is_reported)
         bytes[at] = (char)(bytes[at] ^ 1 << at % 8);
         g_autoptr(tms_reader) reader = tallied(bytes, size);
         const struct tms_trace *trace = tms_reader_trace(reader);
-        assert_quietly(trace->tally.firings >= 900 && trace->tally.firings + trace->damaged_records == 1000 && (trace->damaged_bytes || trace->truncated),
+        assert_quietly(trace->tally.firings >= 900 && trace->tally.firings + trace->damaged_records == 1000 &&
+                           (trace->damaged_bytes || trace->truncated),
                        "flipped at %zu", at);
         assert_quietly(tms_catalog_has(&trace->catalog, SERIES - 1), "names lost at %zu", at);
         bytes[at] = (char)(bytes[at] ^ 1 << at % 8);

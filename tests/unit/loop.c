@@ -174,7 +174,8 @@ TEST(a_backoff_doubles_up_to_its_cap_and_then_gives_up)
     struct tms_loop *loop = traced_loop(TMS_CLOCK_VIRTUAL);
     struct tms_backoff backoff;
     int gave_up = 0;
-    tms_backoff_init(&backoff, loop, "b", &(struct tms_backoff_policy){TMS_SECOND, 5 * TMS_SECOND, 5}, fail_always, &gave_up);
+    tms_backoff_init(&backoff, loop, "b", &(struct tms_backoff_policy){TMS_SECOND, 5 * TMS_SECOND, 5},
+                     fail_always, &gave_up);
     backoff.gave_up = count_giving_up;
     tms_backoff_start(&backoff);
     tms_loop_run(loop);
@@ -193,7 +194,8 @@ TEST(a_backoff_that_is_cancelled_in_an_attempt_stops)
 {
     struct tms_loop *loop = tms_loop_new(NULL, NULL);
     struct tms_backoff backoff;
-    tms_backoff_init(&backoff, loop, NULL, &(struct tms_backoff_policy){TMS_SECOND, 0, 5}, fail_and_cancel, NULL);
+    tms_backoff_init(&backoff, loop, NULL, &(struct tms_backoff_policy){TMS_SECOND, 0, 5}, fail_and_cancel,
+                     NULL);
     tms_backoff_start(&backoff);
     tms_loop_run(loop);
     ck_assert_uint_eq(backoff.task.runs, 1);
@@ -207,7 +209,8 @@ static tms_status follow_pattern(struct tms_task *task)
 
 static void log_health(struct tms_health *health)
 {
-    g_string_append_printf(health->task.data, "%d:%s ", (int)health->task.runs, health->healthy ? "well" : "ill");
+    g_string_append_printf(health->task.data, "%d:%s ", (int)health->task.runs,
+                           health->healthy ? "well" : "ill");
 }
 
 TEST(health_turns_only_after_failures_in_a_row)
@@ -225,7 +228,8 @@ TEST(health_turns_only_after_failures_in_a_row)
 
 static void log_entry(void *log, const struct tms_registry_entry *entry)
 {
-    g_string_append_printf(log, "%s/%s %d %d; ", entry->name, entry->group, (int)entry->runs, (int)(entry->uptime / TMS_SECOND));
+    g_string_append_printf(log, "%s/%s %d %d; ", entry->name, entry->group, (int)entry->runs,
+                           (int)(entry->uptime / TMS_SECOND));
 }
 
 TEST(a_registry_replaces_by_name_lists_and_clears_by_group)
@@ -237,15 +241,18 @@ TEST(a_registry_replaces_by_name_lists_and_clears_by_group)
     for (int i = 0; i < 3; i++) {
         tms_task_init(&tasks[i], loop, NULL, succeed, NULL);
         tms_task_every(&tasks[i], TMS_SECOND, TMS_FROM_START);
-        ck_assert_ptr_eq(tms_registry_add(registry, &tasks[i], entries[i][0], entries[i][1]), i == 2 ? &tasks[0] : NULL);
+        ck_assert_ptr_eq(tms_registry_add(registry, &tasks[i], entries[i][0], entries[i][1]),
+                         i == 2 ? &tasks[0] : NULL);
         tms_loop_run_for(loop, 2 * TMS_SECOND);
     }
     g_autoptr(GString) log = g_string_new(NULL);
     tms_registry_list(registry, log_entry, log);
     ck_assert_str_eq(log->str, "b/y 4 4; a/x 2 2; ");
     ck_assert_uint_eq(tms_registry_clear(registry, "x", NULL), 1);
-    ck_assert(!tms_task_is_pending(&tasks[0]) && tms_task_is_pending(&tasks[1]) && !tms_task_is_pending(&tasks[2]));
-    ck_assert(tms_registry_stop(registry, tms_registry_find(registry, "b")) && !tms_registry_find(registry, "b"));
+    ck_assert(!tms_task_is_pending(&tasks[0]) && tms_task_is_pending(&tasks[1]) &&
+              !tms_task_is_pending(&tasks[2]));
+    ck_assert(tms_registry_stop(registry, tms_registry_find(registry, "b")) &&
+              !tms_registry_find(registry, "b"));
     tms_registry_free(registry);
     tms_loop_free(loop, NULL);
 }
@@ -259,7 +266,8 @@ TEST(a_failed_reschedule_keeps_the_old_schedule)
     struct tms_error error;
     tms_job_init(&job, loop, "j", succeed, NULL);
     ck_assert_int_eq(tms_job_schedule(&job, &(struct tms_schedule){.cron = minutely}, &error), TMS_OK);
-    ck_assert_int_eq(tms_job_schedule(&job, &(struct tms_schedule){.at = tms_loop_wall(loop) - 1}, &error), TMS_INVALID);
+    ck_assert_int_eq(tms_job_schedule(&job, &(struct tms_schedule){.at = tms_loop_wall(loop) - 1}, &error),
+                     TMS_INVALID);
     assert_contains(error.message, "no run left");
     tms_job_cancel_next(&job);
     ck_assert_int_eq(tms_job_next(&job) - tms_loop_wall(loop), 2 * TMS_MINUTE);

@@ -23,7 +23,8 @@ static char *random_script(GRand *random)
         for (int calls = line ? g_rand_int_range(random, 0, 4) : 20; calls > 0; calls--) {
             char call = made ? "ttttiimccrrruuw"[g_rand_int_range(random, 0, 15)] : 't';
             int id = strchr("tim", call) ? made++ : g_rand_int_range(random, MAX(made - 12, 0), made);
-            int value = call == 'u' ? g_rand_boolean(random) : delays[g_rand_int_range(random, 0, G_N_ELEMENTS(delays))];
+            int value = call == 'u' ? g_rand_boolean(random)
+                                    : delays[g_rand_int_range(random, 0, G_N_ELEMENTS(delays))];
             g_string_append_printf(script, "%c%d:%d ", call, id, value);
         }
         g_string_append(script, line + 1 < LINES ? "\n" : "");
@@ -70,7 +71,8 @@ static tms_status on_task(struct tms_task *task)
 {
     struct player *player = task->data;
     long id = task - player->tasks;
-    g_string_append_printf(player->log, "%d %c%ld\n", (int)(tms_loop_elapsed(player->loop) / TMS_MS), player->kinds[id], id);
+    g_string_append_printf(player->log, "%d %c%ld\n", (int)(tms_loop_elapsed(player->loop) / TMS_MS),
+                           player->kinds[id], id);
     if (player->next < LINES)
         play_line(player);
     else
@@ -86,7 +88,8 @@ TEST_WITH(the_loop_runs_timers_in_the_order_and_at_the_times_that_node_does, 1, 
     for (int round = 0; round < SCRIPTS; round++) {
         g_autofree char *script = random_script(random);
         write_file("script.txt", script);
-        g_autofree char *expected = output_of("node --expose-internals --no-warnings -r " SOURCE("tests/oracle/virtual-node.js") " " SOURCE("tests/oracle/scripted.js") " script.txt");
+        g_autofree char *expected = output_of("node --expose-internals --no-warnings -r " SOURCE(
+            "tests/oracle/virtual-node.js") " " SOURCE("tests/oracle/scripted.js") " script.txt");
         g_auto(GStrv) lines = g_strsplit(script, "\n", -1);
         g_autoptr(GString) log = g_string_new(NULL);
         g_autofree struct player *player = g_new(struct player, 1);
@@ -98,7 +101,9 @@ TEST_WITH(the_loop_runs_timers_in_the_order_and_at_the_times_that_node_does, 1, 
         while (log->str[same] && log->str[same] == expected[same])
             same++;
         size_t from = same > 60 ? same - 60 : 0;
-        ck_assert_msg(log->str[same] == expected[same], "script %d parts at byte %zu:\n%.120s\nbut Node:\n%.120s", round, same, log->str + from, expected + from);
+        ck_assert_msg(log->str[same] == expected[same],
+                      "script %d parts at byte %zu:\n%.120s\nbut Node:\n%.120s", round, same, log->str + from,
+                      expected + from);
         compared += player->next;
     }
     ck_assert_uint_gt(compared, SCRIPTS * LINES / 2);

@@ -2,10 +2,12 @@
 #include "sim/scenario/scenario.h"
 #include "tests/support/loaded.h"
 
-#define ORDER "[timer A]\nafter=10\n[timer B]\nafter=15\n[block b]\nat=0\nfor=200\n[timer C]\nafter=10\narmed=100\n"
+#define ORDER \
+    "[timer A]\nafter=10\n[timer B]\nafter=15\n[block b]\nat=0\nfor=200\n[timer C]\nafter=10\narmed=100\n"
 #define SLOW "[timer t]\nevery=1000\nwork=1500\ntimes=3\n"
 #define OUTAGE "[run]\nfor=60s\n[block b]\nat=15s\nfor=40s\n[timer j]\ncron=*/10 * * * * *\n"
-#define STEPPED "[run]\nstart=2025-01-01T12:00:01\nfor=5m\n[step ntp]\nat=1s\nby=+1h\n[timer j]\ncron=*/5 * * * *\n"
+#define STEPPED \
+    "[run]\nstart=2025-01-01T12:00:01\nfor=5m\n[step ntp]\nat=1s\nby=+1h\n[timer j]\ncron=*/5 * * * *\n"
 
 static const char *const runs[][2] = {
     {ORDER, "A@200ms C@200ms B@200ms"},
@@ -24,12 +26,16 @@ static const char *const runs[][2] = {
     {"[timer t]\nafter=10\nwork=5\ntimes=3\n", "t@10ms t@25ms t@40ms"},
     {"[timer t]\nevery=10\ncancel=35\n", "t@10ms t@20ms t@30ms"},
     {"[timer t]\nafter=10\ncount=3\nspread=9\n", "t@10ms t@13ms t@16ms"},
-    {"[run]\nfor=1s\n[timer t]\nevery=200\n[block b]\nat=190\nevery=400\nfor=50\n", "t@240ms t@440ms t@640ms t@840ms"},
+    {"[run]\nfor=1s\n[timer t]\nevery=200\n[block b]\nat=190\nevery=400\nfor=50\n",
+     "t@240ms t@440ms t@640ms t@840ms"},
     {"[io net]\nevery=2s\ntimes=3\n[timer t]\nidle=3s\non=net\n", "t@9s"},
-    {"[io k]\nevery=100\nuntil=1s\n[timer d]\ndebounce=300\non=k\n[timer t]\nthrottle=600\non=k\n", "t@100ms t@700ms t@1.3s d@1.3s"},
+    {"[io k]\nevery=100\nuntil=1s\n[timer d]\ndebounce=300\non=k\n[timer t]\nthrottle=600\non=k\n",
+     "t@100ms t@700ms t@1.3s d@1.3s"},
     {"[timer t]\nbackoff=1s\nfail=2\n", "t@0 t@1s t@3s"},
-    {"[run]\nfor=5s\n[timer a]\nevery=1s\nname=n\n[timer b]\narmed=2.5s\nevery=2s\nname=n\n", "a@1s a@2s b@4.5s"},
-    {"[timer a]\nevery=1s\ngroup=g\n[timer b]\nafter=5s\n[reload r]\nat=2.5s\ngroup=g\nrestart=no\n", "a@1s a@2s b@5s"},
+    {"[run]\nfor=5s\n[timer a]\nevery=1s\nname=n\n[timer b]\narmed=2.5s\nevery=2s\nname=n\n",
+     "a@1s a@2s b@4.5s"},
+    {"[timer a]\nevery=1s\ngroup=g\n[timer b]\nafter=5s\n[reload r]\nat=2.5s\ngroup=g\nrestart=no\n",
+     "a@1s a@2s b@5s"},
     {"[run]\nfor=4s\n[timer a]\nevery=1s\n[reload r]\nat=2.5s\n", "a@1s a@2s a@3.5s"},
     /* Jobs. */
     {OUTAGE "catch-up=all\n", "j@10s j@55s j@55s j@55s j@55s j@1m"},
@@ -37,14 +43,16 @@ static const char *const runs[][2] = {
     {OUTAGE, "j@10s j@55s j@1m"},
     {OUTAGE "catch-up=skip\n", "j@10s j@1m"},
     {OUTAGE "catch-up=skip\ngrace=15s\n", "j@10s j@55s j@55s j@1m"},
-    {STEPPED "catch-up=all\n", "j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s"},
+    {STEPPED "catch-up=all\n",
+     "j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s j@299s"},
     {STEPPED, "j@299s"},
     {STEPPED "catch-up=skip\n", "j@299s"},
     {"[run]\nfor=4m\n[step back]\nat=90s\nby=-1m\n[timer j]\ncron=* * * * *\n", "j@1m j@3m j@4m"},
     {"[timer j]\ncron=* * * * *\nstart=2025-01-01 00:01\nend=2025-01-01 00:03\n", "j@2m j@3m"},
     {"[timer j]\ncron=* * * * *\nimmediate=yes\ntimes=3\ncancel-next=10s\n", "j@0 j@2m j@3m"},
     {"[timer j]\nat=2025-03-02T00:00:00\n", "j@60d"},
-    {"[run]\nzone=Asia/Tokyo\n[timer j]\nat=2025-01-01T09:00\n[timer k]\nat=2025-01-01T09:00\nzone=UTC\n", "j@9h k@18h"},
+    {"[run]\nzone=Asia/Tokyo\n[timer j]\nat=2025-01-01T09:00\n[timer k]\nat=2025-01-01T09:00\nzone=UTC\n",
+     "j@9h k@18h"},
     {"[run]\nfor=365d\n[timer j]\nrule=day=13 weekday=fri hour=0 minute=0\n", "j@163d"},
     {"[run]\nfor=101s\n[slew s]\nrate=-1%\n[timer j]\nat=2025-01-01T00:01:39\n", "j@100s"},
 };
@@ -63,15 +71,22 @@ static const struct {
 } explained[] = {
     {"[timer t]\nafter=100\narmed=0.7\n", 100 * TMS_MS, -700 * TMS_US, TMS_CAUSE_ROUNDING, NULL},
     {"[timer t]\nafter=50us\n", TMS_MS, 950 * TMS_US, TMS_CAUSE_ROUNDING, NULL},
-    {"[timer t]\nafter=1h\n[suspend lid]\nat=1m\nfor=15m\n", 75 * TMS_MINUTE, 15 * TMS_MINUTE, TMS_CAUSE_SUSPEND, "lid"},
-    {"[timer t]\nafter=30\n[quota box]\nlimit=20\nperiod=100\nsiblings=1\n", 100 * TMS_MS, 70 * TMS_MS, TMS_CAUSE_THROTTLED, "box"},
+    {"[timer t]\nafter=1h\n[suspend lid]\nat=1m\nfor=15m\n", 75 * TMS_MINUTE, 15 * TMS_MINUTE,
+     TMS_CAUSE_SUSPEND, "lid"},
+    {"[timer t]\nafter=30\n[quota box]\nlimit=20\nperiod=100\nsiblings=1\n", 100 * TMS_MS, 70 * TMS_MS,
+     TMS_CAUSE_THROTTLED, "box"},
     {"[timer t]\nafter=10s\n[noise]\nslack=kernel\n", 10010 * TMS_MS, 10 * TMS_MS, TMS_CAUSE_SLACK, NULL},
-    {"[timer t]\nafter=10\n[noise gzip]\nrunqueue=4\nirq=1\n", 15 * TMS_MS, 5 * TMS_MS, TMS_CAUSE_RUNQUEUE, "gzip"},
-    {"[timer t]\nafter=60 days\n[noise]\nirq=1s\n", 60 * TMS_DAY + TMS_SECOND, TMS_SECOND, TMS_CAUSE_IRQ, NULL},
-    {"[timer t]\nafter=10\n[block short]\nat=5\nfor=10\n[block long]\nat=5\nfor=40\n", 55 * TMS_MS, 45 * TMS_MS, TMS_CAUSE_BUSY, "long"},
+    {"[timer t]\nafter=10\n[noise gzip]\nrunqueue=4\nirq=1\n", 15 * TMS_MS, 5 * TMS_MS, TMS_CAUSE_RUNQUEUE,
+     "gzip"},
+    {"[timer t]\nafter=60 days\n[noise]\nirq=1s\n", 60 * TMS_DAY + TMS_SECOND, TMS_SECOND, TMS_CAUSE_IRQ,
+     NULL},
+    {"[timer t]\nafter=10\n[block short]\nat=5\nfor=10\n[block long]\nat=5\nfor=40\n", 55 * TMS_MS,
+     45 * TMS_MS, TMS_CAUSE_BUSY, "long"},
     {STEPPED, 299 * TMS_SECOND, TMS_HOUR, TMS_CAUSE_CLOCK, "ntp"},
-    {"[timer j]\nat=2025-01-01T00:05\n[suspend lid]\nat=1m\nfor=3m\n", 8 * TMS_MINUTE, 3 * TMS_MINUTE, TMS_CAUSE_SUSPEND, "lid"},
-    {"[timer j]\nat=2025-01-01T00:01:40\n[slew fast]\nrate=+1%\n", 100 * TMS_SECOND, TMS_SECOND, TMS_CAUSE_CLOCK, "fast"},
+    {"[timer j]\nat=2025-01-01T00:05\n[suspend lid]\nat=1m\nfor=3m\n", 8 * TMS_MINUTE, 3 * TMS_MINUTE,
+     TMS_CAUSE_SUSPEND, "lid"},
+    {"[timer j]\nat=2025-01-01T00:01:40\n[slew fast]\nrate=+1%\n", 100 * TMS_SECOND, TMS_SECOND,
+     TMS_CAUSE_CLOCK, "fast"},
 };
 
 TEST_EACH(a_firing_has_its_cause_and_culprit, explained)
@@ -90,16 +105,19 @@ TEST(ticks_that_are_barely_late_still_drift_unless_they_are_on_a_grid)
 {
     g_auto(loaded) drifting = simulate(NOISY);
     struct tms_figures figures = figures_for(&drifting, "t");
-    ck_assert(figures.count == 200 && figures.max_ns < TMS_MS && figures.drift_ns > 65 * TMS_MS && figures.drift_ns < 75 * TMS_MS);
+    ck_assert(figures.count == 200 && figures.max_ns < TMS_MS && figures.drift_ns > 65 * TMS_MS &&
+              figures.drift_ns < 75 * TMS_MS);
     g_auto(loaded) held = simulate(NOISY "repeat=on-grid\n");
     ck_assert_int_lt(figures_for(&held, "t").drift_ns, 2 * TMS_MS);
 }
 
 TEST(missed_slots_are_counted_and_are_not_drift)
 {
-    g_auto(loaded) trace = simulate("[run]\nfor=3s\n[timer t]\nevery=100\nrepeat=on-grid\n[block gc]\nat=2s\nfor=350\n");
+    g_auto(loaded) trace =
+        simulate("[run]\nfor=3s\n[timer t]\nevery=100\nrepeat=on-grid\n[block gc]\nat=2s\nfor=350\n");
     struct tms_figures figures = figures_for(&trace, "t");
-    ck_assert(figures.count == 27 && figures.trouble->missed == 3 && figures.drift_ns == 0 && figures.max_ns == 350 * TMS_MS);
+    ck_assert(figures.count == 27 && figures.trouble->missed == 3 && figures.drift_ns == 0 &&
+              figures.max_ns == 350 * TMS_MS);
     ck_assert_str_eq(event_of(&trace, TMS_EVENT_MISSED, 0)->text, "gc");
 }
 
@@ -111,8 +129,10 @@ TEST(a_clamped_timeout_is_flagged)
 
 TEST(what_is_overdue_at_the_end_is_reported)
 {
-    g_auto(loaded) trace = simulate("[run]\nfor=35s\n[timer t]\nafter=20s\n[timer j]\ncron=*/10 * * * * *\n[block hang]\nat=15s\nfor=1h\n");
-    ck_assert(figures_for(&trace, "t").trouble->worst_overdue.span_ns == 15 * TMS_SECOND && figures_for(&trace, "j").trouble->overdue == 2);
+    g_auto(loaded) trace = simulate("[run]\nfor=35s\n[timer t]\nafter=20s\n[timer j]\ncron=*/10 * * * * "
+                                    "*\n[block hang]\nat=15s\nfor=1h\n");
+    ck_assert(figures_for(&trace, "t").trouble->worst_overdue.span_ns == 15 * TMS_SECOND &&
+              figures_for(&trace, "j").trouble->overdue == 2);
     ck_assert_str_eq(figures_for(&trace, "t").culprit, "hang");
 }
 
@@ -121,21 +141,24 @@ static const char *const policies[] = {"all", "all\ncap=3", "once", "skip"};
 TEST_EACH(every_slot_is_run_once_or_missed_whatever_the_clocks_do, policies)
 {
     g_autoptr(GRand) random = test_random();
-    g_autofree char *scenario = g_strdup_printf("[run]\nseed=%d\n[timer j]\ncron=*/7 * * * * *\nend=2025-01-01T03:00\nwork=0..9s\ncatch-up=%s\n"
-                                                "[block b]\nevery=1..9m\nfor=0..1m\n[step f]\nevery=1..30m\nby=47s\n[step b]\nevery=1..30m\nby=-31s\n"
-                                                "[suspend s]\nevery=5..40m\nfor=1..200s\n[noise]\nirq=exponential 2ms\n",
-                                                g_rand_int_range(random, 0, 1000000), policies[_i]);
+    g_autofree char *scenario = g_strdup_printf(
+        "[run]\nseed=%d\n[timer j]\ncron=*/7 * * * * *\nend=2025-01-01T03:00\nwork=0..9s\ncatch-up=%s\n"
+        "[block b]\nevery=1..9m\nfor=0..1m\n[step f]\nevery=1..30m\nby=47s\n[step b]\nevery=1..30m\nby=-31s\n"
+        "[suspend s]\nevery=5..40m\nfor=1..200s\n[noise]\nirq=exponential 2ms\n",
+        g_rand_int_range(random, 0, 1000000), policies[_i]);
     g_auto(loaded) trace = simulate(scenario);
     ck_assert_uint_eq(trace.firings->len + figures_for(&trace, "j").trouble->missed, UINT64_C(9) * 180);
     for (guint i = 0; i < trace.firings->len; i++) {
         assert_quietly(firing_at(&trace, i)->late_ns >= 0, "run %u is early", i);
-        assert_quietly(!i || firing_at(&trace, i)->slot > firing_at(&trace, i - 1)->slot, "run %u repeats a slot", i);
+        assert_quietly(!i || firing_at(&trace, i)->slot > firing_at(&trace, i - 1)->slot,
+                       "run %u repeats a slot", i);
     }
 }
 
 TEST(a_century_of_missed_seconds_is_counted_without_a_visit_to_each)
 {
-    g_auto(loaded) trace = simulate("[run]\nfor=1s\nzone=Europe/Berlin\n[timer j]\ncron=* * * * * *\n[step s]\nat=1\nby=36500d\n");
+    g_auto(loaded) trace = simulate(
+        "[run]\nfor=1s\nzone=Europe/Berlin\n[timer j]\ncron=* * * * * *\n[step s]\nat=1\nby=36500d\n");
     ck_assert_uint_eq(figures_for(&trace, "j").trouble->missed, UINT64_C(36500) * 86400);
 }
 
@@ -177,7 +200,8 @@ TEST(a_new_source_of_chance_leaves_the_other_draws_as_they_were)
 static const struct {
     const char *text;
     double mean_ms, variance;
-} chances[] = {{"2..8ms", 5, 3}, {"10ms +- 2ms", 10, 4}, {"exponential 3ms", 3, 9}, {"1ms or 10% 11ms", 2, 9}};
+} chances[] = {
+    {"2..8ms", 5, 3}, {"10ms +- 2ms", 10, 4}, {"exponential 3ms", 3, 9}, {"1ms or 10% 11ms", 2, 9}};
 
 TEST_EACH(distributions_have_their_mean_and_variance, chances)
 {
@@ -199,8 +223,10 @@ TEST_EACH(distributions_have_their_mean_and_variance, chances)
 static const char *const spellings[] = {
     "\xef\xbb\xbf[run]\r\nfor = 2s\r\n[timer Tick]\r\nevery = 1s\r\n",
     "[RUN]\rFOR=2S\r[Timer Tick]\rEvery=1000",
-    "  [ run ]  ; why\n\tfor: 2 seconds  # two\n\n  [timer \"Tick\"]\n    every : 1s;one\n    Repeat = From_Start\n",
-    "[timer Tick]\nevery = “1\xc2\xa0s”\n[run]\nfor = '00:00:02'\nzone = america/new_york\nstart = 1 Jan 2025\n",
+    "  [ run ]  ; why\n\tfor: 2 seconds  # two\n\n  [timer \"Tick\"]\n    every : 1s;one\n    Repeat = "
+    "From_Start\n",
+    "[timer Tick]\nevery = “1\xc2\xa0s”\n[run]\nfor = '00:00:02'\nzone = america/new_york\nstart = 1 Jan "
+    "2025\n",
 };
 
 TEST_EACH(a_file_as_people_type_it_gives_the_clean_result, spellings)
@@ -232,18 +258,23 @@ static const char *const mistakes[][2] = {
     {"[timer t]\nafter=1,5s\n", "t.ini:2: after: \"1,5s\" is not a duration"},
     {"[timer t]\nafter=\n", "t.ini:2: after has no value"},
     {"[timer t]\nafter=1\nrepeat=on-grid\n", "t.ini:3: `repeat` means nothing for a timer with `after`"},
-    {"[timer t]\nevery=1\nrepeat=on-gird\n", "t.ini:3: unknown repeat \"on-gird\"; did you mean \"on-grid\"?"},
+    {"[timer t]\nevery=1\nrepeat=on-gird\n",
+     "t.ini:3: unknown repeat \"on-gird\"; did you mean \"on-grid\"?"},
     {"[timer t]\nevery=1\n", "t.ini:1: timer \"t\" goes on for ever"},
     {"[timer t]\ncron=@daily\n", "would never end"},
     {"[io i]\nevery=1\n[timer t]\nidle=5\non=i\n", "t.ini:3: timer \"t\" goes on for ever"},
     {"[timer t]\ncron=0 25 * * *\n", "t.ini:2: cron \"0 25 * * *\": hour 25 is outside 0-23"},
-    {"[run]\nzone=Europe/Berln\n", "t.ini:2: unknown time zone \"Europe/Berln\"; did you mean \"Europe/Berlin\"?"},
-    {"[run]\nstart=2027-11-07T01:30\nzone=America/New_York\n", "t.ini:2: start: \"2027-11-07T01:30\" happens twice"},
+    {"[run]\nzone=Europe/Berln\n",
+     "t.ini:2: unknown time zone \"Europe/Berln\"; did you mean \"Europe/Berlin\"?"},
+    {"[run]\nstart=2027-11-07T01:30\nzone=America/New_York\n",
+     "t.ini:2: start: \"2027-11-07T01:30\" happens twice"},
     {"[timer t]\nat=2020-01-01\n", "t.ini:2: this job has no run left"},
     {"[timer t]\nat=5s\n", "for a delay write `after = 5s`"},
-    {"[io traffic]\n[timer t]\nidle=1\non=trafic\n", "t.ini:4: on: nothing is called \"trafic\"; did you mean \"traffic\"?"},
+    {"[io traffic]\n[timer t]\nidle=1\non=trafic\n",
+     "t.ini:4: on: nothing is called \"trafic\"; did you mean \"traffic\"?"},
     {"[timer t]\nafter=1\n[block b]\nat=1\n", "t.ini:3: [block] needs `for`"},
-    {"[timer t]\nafter=1\ncount=9000000\n", "t.ini:3: count: \"9000000\" is not a whole number from 1 to 2,000,000"},
+    {"[timer t]\nafter=1\ncount=9000000\n",
+     "t.ini:3: count: \"9000000\" is not a whole number from 1 to 2,000,000"},
     {"for=1s\n", "t.ini:1: \"for\" is not in a section"},
     {"[timer t]\nafter 1s\n", "t.ini:2: expected `key = value`"},
     {"[timer t\n", "t.ini:1: the section header has no closing ]"},

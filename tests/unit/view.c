@@ -1,9 +1,9 @@
 /* The view model on the plain-text painter, and the index under it. */
+#include "ui/view/view.h"
 #include "tests/support/loaded.h"
 #include "tests/support/run.h"
 #include "tracer/format/writer.h"
 #include "ui/view/canvas.h"
-#include "ui/view/view.h"
 
 static const struct tms_surface terminal = {80, 24, 2, 4, false};
 static const struct tms_surface ascii = {80, 24, 1, 1, false};
@@ -89,7 +89,8 @@ TEST(the_wheel_zooms_at_the_pointer_and_hovering_explains)
     const int y = 7 * 22;
     for (int turn = 0; turn < 12; turn++) {
         tms_view_pointer(view, turn ? TMS_WHEEL_IN : TMS_POINTER_MOVE, x, y);
-        ck_assert_msg(shows(tms_view_frame(view, window, 0), "354.8 ms late at +2.365 s, busy"), "after %d turns", turn);
+        ck_assert_msg(shows(tms_view_frame(view, window, 0), "354.8 ms late at +2.365 s, busy"),
+                      "after %d turns", turn);
     }
     ck_assert(shows(tms_view_frame(view, window, 0), "859 ms wide"));
     tms_view_pointer(view, TMS_POINTER_PRESS, x, y);
@@ -102,7 +103,8 @@ TEST(the_wheel_zooms_at_the_pointer_and_hovering_explains)
 
 static const char *const traces[] = {
     "[timer 定時任務\x1b[2Jé́]\nevery=1\ntimes=500\nwork=0..3\n[timer b]\nafter=1\n",
-    "[run]\nfor=200 years\n[timer t]\nevery=1y\n[suspend s]\nat=3y\nfor=50y\n[step s]\nat=1y\nby=-20y\n[timer j]\ncron=@monthly\n",
+    "[run]\nfor=200 years\n[timer t]\nevery=1y\n[suspend s]\nat=3y\nfor=50y\n[step "
+    "s]\nat=1y\nby=-20y\n[timer j]\ncron=@monthly\n",
     "[timer never]\nafter=1\nref=no\n",
 };
 
@@ -117,11 +119,14 @@ TEST_EACH(any_keys_at_any_size_stay_on_the_surface, traces)
         surface.columns = g_rand_int_range(random, 0, 130);
         surface.rows = g_rand_int_range(random, 0, 45);
         tms_view_key(view, (gunichar)keys[g_rand_int_range(random, 0, sizeof keys - 1)]);
-        tms_view_pointer(view, (enum tms_pointer)g_rand_int_range(random, 0, 6), g_rand_int_range(random, -9, 300), g_rand_int_range(random, -9, 200));
+        tms_view_pointer(view, (enum tms_pointer)g_rand_int_range(random, 0, 6),
+                         g_rand_int_range(random, -9, 300), g_rand_int_range(random, -9, 200));
         const struct tms_scene *scene = tms_view_frame(view, surface, frame * TMS_SECOND);
         for (guint i = 0; i < scene->marks->len; i++) {
             const struct tms_mark_on_scene *mark = &g_array_index(scene->marks, struct tms_mark_on_scene, i);
-            assert_quietly(mark->rect.x >= 0 && mark->rect.x + mark->rect.width <= surface.columns * surface.dots_x && (!mark->text || !strchr(mark->text, '\033')),
+            assert_quietly(mark->rect.x >= 0 &&
+                               mark->rect.x + mark->rect.width <= surface.columns * surface.dots_x &&
+                               (!mark->text || !strchr(mark->text, '\033')),
                            "frame %d", frame);
         }
         if (!surface.has_pixels)
@@ -145,19 +150,22 @@ static void write_noise(GRand *random, int spike)
                                     .has = TMS_HAS_DRIFT,
                                     .fired_ns = now,
                                     .drift_ns = g_rand_int_range(random, -99999, 99999)};
-        tms_firing_blame(&firing, TMS_CAUSE_IRQ, i == spike ? TMS_SECOND : g_rand_int_range(random, -TMS_MS, TMS_MS));
+        tms_firing_blame(&firing, TMS_CAUSE_IRQ,
+                         i == spike ? TMS_SECOND : g_rand_int_range(random, -TMS_MS, TMS_MS));
         tms_writer_add_firing(writer, &firing);
     }
     tms_writer_finish(writer, now, NULL);
     tms_writer_free(writer);
 }
 
-static void check_columns(const loaded *trace, const struct tms_grid *grid, uint32_t series, const struct tms_bin *columns)
+static void check_columns(const loaded *trace, const struct tms_grid *grid, uint32_t series,
+                          const struct tms_bin *columns)
 {
     struct tms_bin expected[COLUMNS] = {0};
     for (guint i = 0; i < trace->firings->len; i++) {
         const struct tms_firing *firing = &g_array_index(trace->firings, struct tms_firing, i);
-        if (firing->series != series || firing->fired_ns < grid->from_ns || firing->fired_ns >= tms_grid_end(grid))
+        if (firing->series != series || firing->fired_ns < grid->from_ns ||
+            firing->fired_ns >= tms_grid_end(grid))
             continue;
         struct tms_bin *bin = &expected[(firing->fired_ns - grid->from_ns) / grid->step_ns];
         bin->min_ns = bin->count ? MIN(bin->min_ns, firing->late_ns) : firing->late_ns;
@@ -165,8 +173,10 @@ static void check_columns(const loaded *trace, const struct tms_grid *grid, uint
         bin->max_drift_ns = bin->count++ ? MAX(bin->max_drift_ns, firing->drift_ns) : firing->drift_ns;
     }
     for (int i = 0; i < COLUMNS; i++)
-        assert_quietly(columns[i].count == expected[i].count && columns[i].min_ns == expected[i].min_ns && columns[i].max_ns == expected[i].max_ns &&
-                           columns[i].max_drift_ns == expected[i].max_drift_ns, "column %d", i);
+        assert_quietly(columns[i].count == expected[i].count && columns[i].min_ns == expected[i].min_ns &&
+                           columns[i].max_ns == expected[i].max_ns &&
+                           columns[i].max_drift_ns == expected[i].max_drift_ns,
+                       "column %d", i);
 }
 
 static const size_t budgets[] = {50, 5000, TMS_STORE_BINS};
@@ -181,7 +191,8 @@ TEST_EACH(columns_agree_with_a_scan_and_a_lone_spike_shows_at_every_zoom, budget
     tms_store_work(store, TMS_NEVER);
     const tms_span spike_ns = firing_at(&trace, (size_t)spike)->fired_ns;
     for (tms_span span = trace.trace->duration_ns; span > 100; span = span * 3 / 5) {
-        struct tms_grid grid = tms_store_grid(store, MAX(spike_ns - (tms_span)g_rand_double_range(random, 0, (double)span), 0), span, COLUMNS);
+        struct tms_grid grid = tms_store_grid(
+            store, MAX(spike_ns - (tms_span)g_rand_double_range(random, 0, (double)span), 0), span, COLUMNS);
         struct tms_bin columns[COLUMNS + 1];
         tms_store_focus(store, &grid, (const uint32_t[]){0, 2}, 2);
         /* It shows even before the columns are exact. */

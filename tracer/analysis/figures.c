@@ -11,7 +11,9 @@ static void find_cause(struct tms_figures *figures)
     const struct tms_trouble *trouble = figures->trouble;
     figures->cause = tms_cause_largest(trouble->late_cause_ns, TMS_ALL_CAUSES);
     /* A series that dropped its late runs has its cause only there. */
-    const struct tms_event *absent = trouble->missed ? &trouble->worst_missed : trouble->overdue ? &trouble->worst_overdue : NULL;
+    const struct tms_event *absent = trouble->missed    ? &trouble->worst_missed
+                                     : trouble->overdue ? &trouble->worst_overdue
+                                                        : NULL;
     if (figures->cause == TMS_CAUSE_NONE && absent && absent->code != TMS_CAUSE_NONE) {
         figures->cause = (enum tms_cause)absent->code;
         figures->culprit = absent->text;

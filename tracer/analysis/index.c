@@ -78,7 +78,8 @@ static void add_out_of_turn(struct tms_index *index, GArray *bins, const struct 
 {
     bool is_last = !bins->len || g_array_index(bins, struct tms_bin, bins->len - 1).peak_ns < bin->peak_ns;
     guint at = is_last ? bins->len : position_of(index, bins, bin->peak_ns);
-    if (at < bins->len && g_array_index(bins, struct tms_bin, at).peak_ns >> index->shift == bin->peak_ns >> index->shift) {
+    if (at < bins->len &&
+        g_array_index(bins, struct tms_bin, at).peak_ns >> index->shift == bin->peak_ns >> index->shift) {
         merge(&g_array_index(bins, struct tms_bin, at), bin);
     } else {
         g_array_insert_vals(bins, at, bin, 1);
@@ -101,8 +102,14 @@ static inline void add(struct tms_index *index, uint32_t lane, const struct tms_
 void tms_index_add_firing(struct tms_index *index, const struct tms_firing *firing, bool housekeeping)
 {
     bool drifts = firing->has & TMS_HAS_DRIFT;
-    const struct tms_bin bin = {firing->fired_ns, firing->late_ns, firing->late_ns, drifts ? firing->drift_ns : TMS_NEVER,
-                                drifts ? firing->drift_ns : -TMS_NEVER, firing->work_ns, 1, (uint8_t)tms_firing_cause(firing)};
+    const struct tms_bin bin = {firing->fired_ns,
+                                firing->late_ns,
+                                firing->late_ns,
+                                drifts ? firing->drift_ns : TMS_NEVER,
+                                drifts ? firing->drift_ns : -TMS_NEVER,
+                                firing->work_ns,
+                                1,
+                                (uint8_t)tms_firing_cause(firing)};
     add(index, tms_lane_of(firing->series, false), &bin);
     if (index->keeps_all && !housekeeping)
         add(index, TMS_LANE_ALL, &bin);
@@ -110,7 +117,14 @@ void tms_index_add_firing(struct tms_index *index, const struct tms_firing *firi
 
 void tms_index_add_event(struct tms_index *index, const struct tms_event *event)
 {
-    struct tms_bin bin = {tms_time_add(event->at_ns, event->span_ns), event->span_ns, event->span_ns, TMS_NEVER, -TMS_NEVER, 0, 1, TMS_CAUSE_NONE};
+    struct tms_bin bin = {tms_time_add(event->at_ns, event->span_ns),
+                          event->span_ns,
+                          event->span_ns,
+                          TMS_NEVER,
+                          -TMS_NEVER,
+                          0,
+                          1,
+                          TMS_CAUSE_NONE};
     if (event->kind == TMS_EVENT_STALL)
         add(index, TMS_LANE_STALLS, &bin);
     else if (event->kind == TMS_EVENT_STEP)
@@ -119,17 +133,20 @@ void tms_index_add_event(struct tms_index *index, const struct tms_event *event)
         add(index, TMS_LANE_SUSPENDS, &bin);
     else if (event->kind == TMS_EVENT_LOST)
         add(index, TMS_LANE_LOST, &bin);
-    else if ((event->kind == TMS_EVENT_MISSED || event->kind == TMS_EVENT_OVERDUE) && event->series != TMS_NO_SERIES)
+    else if ((event->kind == TMS_EVENT_MISSED || event->kind == TMS_EVENT_OVERDUE) &&
+             event->series != TMS_NO_SERIES)
         add(index, tms_lane_of(event->series, true), &bin);
 }
 
-void tms_index_columns(const struct tms_index *index, uint32_t lane, const struct tms_grid *grid, struct tms_bin *columns)
+void tms_index_columns(const struct tms_index *index, uint32_t lane, const struct tms_grid *grid,
+                       struct tms_bin *columns)
 {
     memset(columns, 0, ((size_t)grid->count + 1) * sizeof *columns);
     const GArray *bins = bins_of(index, lane);
     if (!bins || !bins->len)
         return;
-    const struct tms_bin *bin = &g_array_index(bins, struct tms_bin, 0) + position_of(index, bins, grid->from_ns);
+    const struct tms_bin *bin =
+        &g_array_index(bins, struct tms_bin, 0) + position_of(index, bins, grid->from_ns);
     const struct tms_bin *end = &g_array_index(bins, struct tms_bin, 0) + bins->len;
     bin += bin < end && bin->peak_ns < grid->from_ns;
     tms_span edge = grid->from_ns;
@@ -151,13 +168,15 @@ void tms_index_columns(const struct tms_index *index, uint32_t lane, const struc
     }
 }
 
-const struct tms_bin *tms_index_find(const struct tms_index *index, uint32_t lane, tms_span time, int direction, tms_span least_ns)
+const struct tms_bin *tms_index_find(const struct tms_index *index, uint32_t lane, tms_span time,
+                                     int direction, tms_span least_ns)
 {
     const GArray *bins = bins_of(index, lane);
     if (!bins)
         return NULL;
     int64_t at = position_of(index, bins, time);
-    if (direction < 0 && (at == bins->len || g_array_index(bins, struct tms_bin, at).peak_ns >> index->shift > time >> index->shift))
+    if (direction < 0 && (at == bins->len || g_array_index(bins, struct tms_bin, at).peak_ns >> index->shift >
+                                                 time >> index->shift))
         at--;
     for (; at >= 0 && at < bins->len; at += direction) {
         if (g_array_index(bins, struct tms_bin, at).max_ns >= least_ns)

@@ -52,11 +52,14 @@ bool tms_index_keeps(const struct tms_index *index, uint32_t series);
 void tms_index_add_firing(struct tms_index *index, const struct tms_firing *firing, bool housekeeping);
 void tms_index_add_event(struct tms_index *index, const struct tms_event *event);
 
-/* Fills `grid->count + 1` columns. The extra one is for what lies beyond the end but reaches back furthest. */
-void tms_index_columns(const struct tms_index *index, uint32_t lane, const struct tms_grid *grid, struct tms_bin *columns);
+/* Fills `grid->count + 1` columns. The extra one is for what lies beyond the end but reaches back furthest.
+ */
+void tms_index_columns(const struct tms_index *index, uint32_t lane, const struct tms_grid *grid,
+                       struct tms_bin *columns);
 
 /* Returns the first bin of a lane, from the one at `time` on in `direction` (1 or -1), that has a lateness of
  * at least `least_ns`; or NULL. */
-const struct tms_bin *tms_index_find(const struct tms_index *index, uint32_t lane, tms_span time, int direction, tms_span least_ns);
+const struct tms_bin *tms_index_find(const struct tms_index *index, uint32_t lane, tms_span time,
+                                     int direction, tms_span least_ns);
 
 #endif

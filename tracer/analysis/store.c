@@ -45,7 +45,8 @@ static void start_pass(const struct tms_store *store, struct pass *pass, tms_spa
 static inline bool next_in_pass(const struct tms_store *store, struct pass *pass, struct tms_record *record)
 {
     while (!tms_reader_next(pass->reader, record)) {
-        while (pass->next_chunk < store->chunks->len && !touches(chunk_at(store, pass->next_chunk), pass->from_ns, pass->to_ns))
+        while (pass->next_chunk < store->chunks->len &&
+               !touches(chunk_at(store, pass->next_chunk), pass->from_ns, pass->to_ns))
             pass->next_chunk++;
         if (pass->next_chunk == store->chunks->len)
             return pass->active = false;
@@ -63,7 +64,8 @@ static unsigned finest_shift(const struct tms_trace *trace, size_t budget)
     for (unsigned high = 62; low < high;) {
         unsigned shift = (low + high) / 2;
         uint64_t most = ((uint64_t)trace->duration_ns >> shift) + 1;
-        uint64_t bins = MIN(tally->firings, most) + MIN(tally->events, most * (TMS_SHARED_LANES + tally->used->len));
+        uint64_t bins =
+            MIN(tally->firings, most) + MIN(tally->events, most * (TMS_SHARED_LANES + tally->used->len));
         for (guint i = 0; i < tally->used->len; i++)
             bins += MIN(tms_tally_series(tally, g_array_index(tally->used, uint32_t, i))->count, most);
         if (bins <= budget)
@@ -81,7 +83,8 @@ struct tms_store *tms_store_open(const char *path, size_t bins, struct tms_error
     store->steps = g_array_new(FALSE, FALSE, sizeof(struct tms_event));
     store->tallied = TMS_NO_SERIES;
     tms_tally_init(&store->tally);
-    struct tms_reader **readers[] = {&store->reader, &store->whole_pass.reader, &store->focus_pass.reader, &store->tally_pass.reader};
+    struct tms_reader **readers[] = {&store->reader, &store->whole_pass.reader, &store->focus_pass.reader,
+                                     &store->tally_pass.reader};
     for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
         if (!(*readers[i] = tms_reader_open(path, error))) {
             tms_store_free(store);
@@ -126,7 +129,8 @@ __attribute__((flatten)) static void advance_whole(struct tms_store *store)
     struct tms_record record;
     for (int i = 0; i < RECORDS_PER_LOOK_AT_CLOCK && next_in_pass(store, &store->whole_pass, &record); i++) {
         if (record.firing)
-            tms_index_add_firing(&store->whole, record.firing, tms_catalog_series(catalog, record.firing->series)->housekeeping);
+            tms_index_add_firing(&store->whole, record.firing,
+                                 tms_catalog_series(catalog, record.firing->series)->housekeeping);
         else if (record.event->kind != TMS_EVENT_ENGINE)
             tms_index_add_event(&store->whole, record.event);
         else if (store->steps->len < MOST_STEPS)
@@ -140,10 +144,12 @@ __attribute__((flatten)) static void advance_focus(struct tms_store *store)
     struct tms_record record;
     for (int i = 0; i < RECORDS_PER_LOOK_AT_CLOCK && next_in_pass(store, pass, &record); i++) {
         const struct tms_firing *firing = record.firing;
-        if (firing && firing->fired_ns >= pass->from_ns && MIN(firing->fired_ns, tms_firing_due(firing)) <= pass->to_ns &&
+        if (firing && firing->fired_ns >= pass->from_ns &&
+            MIN(firing->fired_ns, tms_firing_due(firing)) <= pass->to_ns &&
             tms_index_keeps(&store->focus, firing->series))
             tms_index_add_firing(&store->focus, firing, false);
-        else if (!firing && record.event->at_ns <= pass->to_ns && tms_time_add(record.event->at_ns, record.event->span_ns) >= pass->from_ns)
+        else if (!firing && record.event->at_ns <= pass->to_ns &&
+                 tms_time_add(record.event->at_ns, record.event->span_ns) >= pass->from_ns)
             tms_index_add_event(&store->focus, record.event);
     }
 }
@@ -154,7 +160,8 @@ __attribute__((flatten)) static void advance_tally(struct tms_store *store)
     struct tms_record record;
     for (int i = 0; i < RECORDS_PER_LOOK_AT_CLOCK && next_in_pass(store, pass, &record); i++) {
         const struct tms_firing *firing = record.firing;
-        if (firing && firing->series == store->tallied && firing->fired_ns >= pass->from_ns && firing->fired_ns <= pass->to_ns)
+        if (firing && firing->series == store->tallied && firing->fired_ns >= pass->from_ns &&
+            firing->fired_ns <= pass->to_ns)
             tms_tally_add_firing(&store->tally, firing);
     }
 }
@@ -174,7 +181,9 @@ bool tms_store_work(struct tms_store *store, tms_span budget)
     for (const struct pass *pass; (pass = pass_in_hand(store));) {
         if (tms_clock_read(CLOCK_MONOTONIC) >= end)
             return true;
-        (pass == &store->tally_pass ? advance_tally : pass == &store->focus_pass ? advance_focus : advance_whole)(store);
+        (pass == &store->tally_pass   ? advance_tally
+         : pass == &store->focus_pass ? advance_focus
+                                      : advance_whole)(store);
     }
     return false;
 }
@@ -211,10 +220,12 @@ static bool is_exact_for(const struct tms_index *index, const struct tms_grid *g
 
 static bool focus_covers(const struct tms_store *store, const struct tms_grid *grid)
 {
-    return is_exact_for(&store->focus, grid) && grid->from_ns >= store->focus_pass.from_ns && tms_grid_end(grid) <= store->focus_pass.to_ns;
+    return is_exact_for(&store->focus, grid) && grid->from_ns >= store->focus_pass.from_ns &&
+           tms_grid_end(grid) <= store->focus_pass.to_ns;
 }
 
-void tms_store_focus(struct tms_store *store, const struct tms_grid *grid, const uint32_t *series, size_t series_count)
+void tms_store_focus(struct tms_store *store, const struct tms_grid *grid, const uint32_t *series,
+                     size_t series_count)
 {
     bool covered = focus_covers(store, grid);
     for (size_t i = 0; covered && i < series_count; i++)
@@ -231,17 +242,20 @@ void tms_store_focus(struct tms_store *store, const struct tms_grid *grid, const
     for (size_t i = 0; i < series_count; i++)
         tms_index_keep(&store->focus, series[i]);
     tms_span margin_ns = grid->step_ns * (grid->count / 4);
-    start_pass(store, &store->focus_pass, tms_time_sub(grid->from_ns, margin_ns), tms_time_add(tms_grid_end(grid), margin_ns));
+    start_pass(store, &store->focus_pass, tms_time_sub(grid->from_ns, margin_ns),
+               tms_time_add(tms_grid_end(grid), margin_ns));
 }
 
-void tms_store_columns(const struct tms_store *store, uint32_t lane, const struct tms_grid *grid, struct tms_bin *columns)
+void tms_store_columns(const struct tms_store *store, uint32_t lane, const struct tms_grid *grid,
+                       struct tms_bin *columns)
 {
     bool focused = lane != TMS_LANE_ALL && !store->focus_pass.active && focus_covers(store, grid) &&
                    (lane < TMS_SHARED_LANES || tms_index_keeps(&store->focus, (lane - TMS_SHARED_LANES) / 2));
     tms_index_columns(focused ? &store->focus : &store->whole, lane, grid, columns);
 }
 
-const struct tms_series_tally *tms_store_tally(struct tms_store *store, uint32_t series, tms_span from_ns, tms_span to_ns)
+const struct tms_series_tally *tms_store_tally(struct tms_store *store, uint32_t series, tms_span from_ns,
+                                               tms_span to_ns)
 {
     const struct tms_trace *trace = tms_store_trace(store);
     struct pass *pass = &store->tally_pass;
@@ -260,7 +274,8 @@ const struct tms_series_tally *tms_store_tally(struct tms_store *store, uint32_t
 
 static bool is_before(const struct tms_found *a, const struct tms_found *b)
 {
-    return a->firing.fired_ns != b->firing.fired_ns ? a->firing.fired_ns < b->firing.fired_ns : a->number < b->number;
+    return a->firing.fired_ns != b->firing.fired_ns ? a->firing.fired_ns < b->firing.fired_ns
+                                                    : a->number < b->number;
 }
 
 struct search {
@@ -270,16 +285,19 @@ struct search {
     tms_span least_ns;
 };
 
-static bool search_chunk(struct tms_store *store, const struct search *search, const struct tms_chunk *chunk, struct tms_found *best, bool has_best)
+static bool search_chunk(struct tms_store *store, const struct search *search, const struct tms_chunk *chunk,
+                         struct tms_found *best, bool has_best)
 {
     tms_reader_revisit(store->reader, chunk);
     struct tms_record record;
     for (uint64_t number = chunk->records_before + 1; tms_reader_next(store->reader, &record); number++) {
-        if (!record.firing || record.firing->series != search->series || record.firing->late_ns < search->least_ns)
+        if (!record.firing || record.firing->series != search->series ||
+            record.firing->late_ns < search->least_ns)
             continue;
         struct tms_found each = {*record.firing, number};
         bool forward = search->direction > 0;
-        if (is_before(forward ? &search->from : &each, forward ? &each : &search->from) && (!has_best || is_before(&each, best) == forward)) {
+        if (is_before(forward ? &search->from : &each, forward ? &each : &search->from) &&
+            (!has_best || is_before(&each, best) == forward)) {
             *best = each;
             has_best = true;
         }
@@ -288,30 +306,36 @@ static bool search_chunk(struct tms_store *store, const struct search *search, c
 }
 
 /* Looks at the chunks that touch a time, nearest first, until no further one can hold a nearer firing. */
-static bool search_between(struct tms_store *store, const struct search *search, tms_span from_ns, tms_span to_ns, struct tms_found *found)
+static bool search_between(struct tms_store *store, const struct search *search, tms_span from_ns,
+                           tms_span to_ns, struct tms_found *found)
 {
     bool any = false;
     for (guint i = 0; i < store->chunks->len; i++) {
-        const struct tms_chunk *chunk = chunk_at(store, search->direction > 0 ? i : store->chunks->len - 1 - i);
+        const struct tms_chunk *chunk =
+            chunk_at(store, search->direction > 0 ? i : store->chunks->len - 1 - i);
         if (touches(chunk, from_ns, to_ns) && (any = search_chunk(store, search, chunk, found, any)))
             *(search->direction > 0 ? &to_ns : &from_ns) = found->firing.fired_ns;
     }
     return any;
 }
 
-bool tms_store_find(struct tms_store *store, uint32_t series, const struct tms_found *from, int direction, tms_span least_ns, struct tms_found *found)
+bool tms_store_find(struct tms_store *store, uint32_t series, const struct tms_found *from, int direction,
+                    tms_span least_ns, struct tms_found *found)
 {
     struct search search = {series, *from, direction, least_ns};
     if (from->number == UINT64_MAX && direction > 0)
         search.from.number = 0;
     tms_span time = from->firing.fired_ns;
     if (store->whole_pass.active)
-        return search_between(store, &search, direction > 0 ? time : INT64_MIN, direction > 0 ? TMS_NEVER : time, found);
+        return search_between(store, &search, direction > 0 ? time : INT64_MIN,
+                              direction > 0 ? TMS_NEVER : time, found);
     const tms_span width_ns = INT64_C(1) << store->whole.shift;
-    for (const struct tms_bin *bin; (bin = tms_index_find(&store->whole, tms_lane_of(series, false), time, direction, least_ns));) {
+    for (const struct tms_bin *bin;
+         (bin = tms_index_find(&store->whole, tms_lane_of(series, false), time, direction, least_ns));) {
         tms_span start_ns = bin->peak_ns & -width_ns;
         tms_span end_ns = start_ns + (width_ns - 1);
-        if (search_between(store, &search, direction > 0 ? MAX(start_ns, time) : start_ns, direction > 0 ? end_ns : MIN(end_ns, time), found))
+        if (search_between(store, &search, direction > 0 ? MAX(start_ns, time) : start_ns,
+                           direction > 0 ? end_ns : MIN(end_ns, time), found))
             return true;
         if (direction > 0 ? end_ns == TMS_NEVER : start_ns == INT64_MIN)
             break;
@@ -320,7 +344,8 @@ bool tms_store_find(struct tms_store *store, uint32_t series, const struct tms_f
     return false;
 }
 
-bool tms_store_find_stall(struct tms_store *store, uint32_t tid, tms_span from_ns, tms_span to_ns, struct tms_event *stall)
+bool tms_store_find_stall(struct tms_store *store, uint32_t tid, tms_span from_ns, tms_span to_ns,
+                          struct tms_event *stall)
 {
     tms_span most_ns = 0;
     for (guint i = 0; i < store->chunks->len && tms_store_trace(store)->tally.stall_count; i++) {
@@ -331,7 +356,8 @@ bool tms_store_find_stall(struct tms_store *store, uint32_t tid, tms_span from_n
             const struct tms_event *event = record.event;
             if (!event || event->kind != TMS_EVENT_STALL || event->tid != tid)
                 continue;
-            tms_span overlap_ns = tms_time_sub(MIN(tms_time_add(event->at_ns, event->span_ns), to_ns), MAX(event->at_ns, from_ns));
+            tms_span overlap_ns = tms_time_sub(MIN(tms_time_add(event->at_ns, event->span_ns), to_ns),
+                                               MAX(event->at_ns, from_ns));
             if (overlap_ns > most_ns) {
                 most_ns = overlap_ns;
                 *stall = *event;

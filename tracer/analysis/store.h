@@ -30,13 +30,16 @@ int tms_store_progress(const struct tms_store *store);
 struct tms_grid tms_store_grid(const struct tms_store *store, tms_span from_ns, tms_span span_ns, int count);
 
 /* Says what is about to be shown, so that it becomes exact. */
-void tms_store_focus(struct tms_store *store, const struct tms_grid *grid, const uint32_t *series, size_t series_count);
+void tms_store_focus(struct tms_store *store, const struct tms_grid *grid, const uint32_t *series,
+                     size_t series_count);
 
 /* As tms_index_columns, from the best index that there is. */
-void tms_store_columns(const struct tms_store *store, uint32_t lane, const struct tms_grid *grid, struct tms_bin *columns);
+void tms_store_columns(const struct tms_store *store, uint32_t lane, const struct tms_grid *grid,
+                       struct tms_bin *columns);
 
 /* Returns the tally of one series' firings within a time, which is partial while there is work in hand. */
-const struct tms_series_tally *tms_store_tally(struct tms_store *store, uint32_t series, tms_span from_ns, tms_span to_ns);
+const struct tms_series_tally *tms_store_tally(struct tms_store *store, uint32_t series, tms_span from_ns,
+                                               tms_span to_ns);
 
 /* A firing, and its place among all the trace's records. */
 struct tms_found {
@@ -46,11 +49,12 @@ struct tms_found {
 
 /* Finds the nearest firing of a series in `direction` (1 or -1) that is at least `least_ns` late. It starts
  * from `from`, exclusive; with a `number` of UINT64_MAX, from that time, inclusive. */
-bool tms_store_find(struct tms_store *store, uint32_t series, const struct tms_found *from, int direction, tms_span least_ns,
-                    struct tms_found *found);
+bool tms_store_find(struct tms_store *store, uint32_t series, const struct tms_found *from, int direction,
+                    tms_span least_ns, struct tms_found *found);
 
 /* Finds the longest stall of a thread that overlaps a time. */
-bool tms_store_find_stall(struct tms_store *store, uint32_t tid, tms_span from_ns, tms_span to_ns, struct tms_event *stall);
+bool tms_store_find_stall(struct tms_store *store, uint32_t tid, tms_span from_ns, tms_span to_ns,
+                          struct tms_event *stall);
 
 /* Returns about when something next fires after `time`, or TMS_NEVER. */
 tms_span tms_store_next_activity(const struct tms_store *store, tms_span time);

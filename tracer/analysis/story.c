@@ -41,19 +41,24 @@ static void tell_verdict(const struct story *story, const struct tms_figures *fi
     else if (trouble->late_count && figures->count == 1)
         g_string_append(text, " ran late");
     else if (trouble->late_count)
-        g_string_append_printf(text, " ran late %s in %s", times_words(trouble->late_count).text, tms_count_text(figures->count).text);
+        g_string_append_printf(text, " ran late %s in %s", times_words(trouble->late_count).text,
+                               tms_count_text(figures->count).text);
     else if (trouble->marks[TMS_MARK_CLAMPED])
-        g_string_append_printf(text, " ran %s, far sooner than it asked to", times_words(figures->count).text);
+        g_string_append_printf(text, " ran %s, far sooner than it asked to",
+                               times_words(figures->count).text);
     else if (figures->min_ns < -TMS_LATE_NS)
-        g_string_append_printf(text, " ran %s, up to %s", times_words(figures->count).text, tms_lateness_words(figures->min_ns).text);
+        g_string_append_printf(text, " ran %s, up to %s", times_words(figures->count).text,
+                               tms_lateness_words(figures->min_ns).text);
     else
         g_string_append_printf(text, " ran %s, %s", times_words(figures->count).text,
                                figures->min_ns || figures->max_ns ? "never more than 1 ms late" : "on time");
     bool drifted = figures->series->repeat != TMS_ON_GRID && tms_span_size(figures->drift_ns) > TMS_LATE_NS;
     if (trouble->missed)
-        g_string_append_printf(text, ", and missed %s slot%s", tms_count_text(trouble->missed).text, tms_plural(trouble->missed));
+        g_string_append_printf(text, ", and missed %s slot%s", tms_count_text(trouble->missed).text,
+                               tms_plural(trouble->missed));
     if (drifted)
-        g_string_append_printf(text, ", %s has drifted %s", trouble->late_count ? "and" : "yet", tms_duration_signed(figures->drift_ns).text);
+        g_string_append_printf(text, ", %s has drifted %s", trouble->late_count ? "and" : "yet",
+                               tms_duration_signed(figures->drift_ns).text);
     say(story, "%s.", text->str);
 }
 
@@ -64,8 +69,9 @@ static void tell_worst(const struct story *story, const struct tms_figures *figu
     if (worst->late_ns <= 0 && worst->late_ns >= -TMS_LATE_NS)
         return;
     bool has_slot = worst->has & TMS_HAS_SLOT;
-    say(story, "Worst: %s at %s%s%s", tms_lateness_words(worst->late_ns).text, tms_moment_words(story->trace, worst->fired_ns).text,
-        has_slot ? ", for the slot " : "", has_slot ? slot_words(story, figures->series, worst->slot).text : "");
+    say(story, "Worst: %s at %s%s%s", tms_lateness_words(worst->late_ns).text,
+        tms_moment_words(story->trace, worst->fired_ns).text, has_slot ? ", for the slot " : "",
+        has_slot ? slot_words(story, figures->series, worst->slot).text : "");
     g_autoptr(GArray) stages = tms_firing_stages(worst);
     for (guint i = 0; i < stages->len; i++)
         say(story, "  %s", g_array_index(stages, struct tms_stage_line, i).text);
@@ -77,16 +83,21 @@ static void tell_absences(const struct story *story, const struct tms_figures *f
     if (trouble->missed) {
         const struct tms_event *missed = &trouble->worst_missed;
         g_autofree char *why = tms_cause_words((enum tms_cause)missed->code, missed->text);
-        say(story, "Missed%s: %s slot%s %s %s: %s", (uint64_t)missed->value < trouble->missed ? " (the most at once)" : "",
-            tms_count_text((uint64_t)missed->value).text, tms_plural((uint64_t)missed->value), missed->value > 1 ? "from" : "at",
-            figures->series->schedule ? slot_words(story, figures->series, missed->slot).text : tms_moment_words(story->trace, missed->at_ns).text,
+        say(story, "Missed%s: %s slot%s %s %s: %s",
+            (uint64_t)missed->value < trouble->missed ? " (the most at once)" : "",
+            tms_count_text((uint64_t)missed->value).text, tms_plural((uint64_t)missed->value),
+            missed->value > 1 ? "from" : "at",
+            figures->series->schedule ? slot_words(story, figures->series, missed->slot).text
+                                      : tms_moment_words(story->trace, missed->at_ns).text,
             why);
     }
     if (trouble->overdue) {
         const struct tms_event *overdue = &trouble->worst_overdue;
         g_autofree char *why = tms_cause_words((enum tms_cause)overdue->code, overdue->text);
-        say(story, "Overdue: %s run%s still owed at the end, one due at %s and %s late by then: %s", tms_count_text(trouble->overdue).text,
-            tms_plural(trouble->overdue), tms_moment_words(story->trace, overdue->at_ns).text, tms_duration_text(overdue->span_ns).text, why);
+        say(story, "Overdue: %s run%s still owed at the end, one due at %s and %s late by then: %s",
+            tms_count_text(trouble->overdue).text, tms_plural(trouble->overdue),
+            tms_moment_words(story->trace, overdue->at_ns).text, tms_duration_text(overdue->span_ns).text,
+            why);
     }
 }
 
@@ -108,7 +119,8 @@ static void tell_marks(const struct story *story, const struct tms_figures *figu
     }
 }
 
-GPtrArray *tms_series_story(const struct tms_trace *trace, const struct tms_figures *figures, tms_zone_offset *zone_offset_s)
+GPtrArray *tms_series_story(const struct tms_trace *trace, const struct tms_figures *figures,
+                            tms_zone_offset *zone_offset_s)
 {
     const struct story story = {trace, zone_offset_s, g_ptr_array_new_with_free_func(g_free)};
     tell_verdict(&story, figures);

@@ -17,8 +17,8 @@ char *tms_series_words(const struct tms_series *series)
     if (series->kind != TMS_KIND_INTERVAL || !series->period_ns)
         return g_strdup(series->name);
     bool usual = series->repeat == TMS_FROM_START;
-    return g_strdup_printf("%s (every %s%s%s)", series->name, tms_duration_text(series->period_ns).text, usual ? "" : ", ",
-                           usual ? "" : tms_repeat_name(series->repeat));
+    return g_strdup_printf("%s (every %s%s%s)", series->name, tms_duration_text(series->period_ns).text,
+                           usual ? "" : ", ", usual ? "" : tms_repeat_name(series->repeat));
 }
 
 struct tms_label tms_moment_words(const struct tms_trace *trace, tms_span at_ns)
@@ -45,7 +45,8 @@ char *tms_cause_words(enum tms_cause cause, const char *culprit)
     } words[TMS_CAUSE_COUNT + 1] = {
         [TMS_CAUSE_ROUNDING] = {"the runtime counts whole milliseconds", "", ""},
         [TMS_CAUSE_SLACK] = {"the kernel let it slip, to batch wake-ups", "", ""},
-        [TMS_CAUSE_IRQ] = {"the timer interrupt came late (idle exit, hypervisor)", "the timer interrupt came late: ", ""},
+        [TMS_CAUSE_IRQ] = {"the timer interrupt came late (idle exit, hypervisor)",
+                           "the timer interrupt came late: ", ""},
         [TMS_CAUSE_RUNQUEUE] = {"waiting to run", "behind ", ""},
         [TMS_CAUSE_THROTTLED] = {"out of CPU quota", "", " was out of CPU quota"},
         [TMS_CAUSE_STOPPED] = {"the process was stopped or frozen", "down for ", ""},
@@ -55,28 +56,35 @@ char *tms_cause_words(enum tms_cause cause, const char *culprit)
         [TMS_CAUSE_UNKNOWN] = {"nothing saw where this time went", "", ""},
         [TMS_CAUSE_NONE] = {"nothing else kept the loop alive", "", ""},
     };
-    return culprit ? g_strconcat(words[cause].before, culprit, words[cause].after, NULL) : g_strdup(words[cause].alone);
+    return culprit ? g_strconcat(words[cause].before, culprit, words[cause].after, NULL)
+                   : g_strdup(words[cause].alone);
 }
 
 char *tms_trace_words(const struct tms_trace *trace)
 {
     const char *title = trace->info.title ? trace->info.title : "a program";
-    return g_strdup_printf("%s%s%s: %s firing%s in %s", trace->has_info ? tms_source_name(trace->info.source) : "trace",
-                           trace->has_info ? " " : "", trace->has_info ? title : "", tms_count_text(trace->tally.firings).text,
-                           tms_plural(trace->tally.firings), trace->duration_ns ? tms_duration_text(trace->duration_ns).text : "no time");
+    return g_strdup_printf("%s%s%s: %s firing%s in %s",
+                           trace->has_info ? tms_source_name(trace->info.source) : "trace",
+                           trace->has_info ? " " : "", trace->has_info ? title : "",
+                           tms_count_text(trace->tally.firings).text, tms_plural(trace->tally.firings),
+                           trace->duration_ns ? tms_duration_text(trace->duration_ns).text : "no time");
 }
 
 char *tms_damage_words(const struct tms_trace *trace)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     if (trace->tally.lost)
-        g_string_append_printf(text, "; the recorder lost %s event%s", tms_count_text(trace->tally.lost).text, tms_plural(trace->tally.lost));
+        g_string_append_printf(text, "; the recorder lost %s event%s", tms_count_text(trace->tally.lost).text,
+                               tms_plural(trace->tally.lost));
     if (trace->damaged_bytes)
         g_string_append_printf(text, "; %s bytes are damaged", tms_count_text(trace->damaged_bytes).text);
     if (trace->damaged_records)
-        g_string_append_printf(text, "; %s record%s cannot be read", tms_count_text(trace->damaged_records).text, tms_plural(trace->damaged_records));
+        g_string_append_printf(text, "; %s record%s cannot be read",
+                               tms_count_text(trace->damaged_records).text,
+                               tms_plural(trace->damaged_records));
     if (trace->truncated)
-        g_string_append_printf(text, "; the trace is cut off after %s", tms_duration_text(trace->duration_ns).text);
+        g_string_append_printf(text, "; the trace is cut off after %s",
+                               tms_duration_text(trace->duration_ns).text);
     return text->len ? g_strdup(text->str + 2) : NULL;
 }
 
@@ -100,7 +108,9 @@ GArray *tms_firing_stages(const struct tms_firing *firing)
     for (int cause = 0; cause < TMS_CAUSE_COUNT; cause++)
         whole += (double)tms_span_size(firing->cause_ns[cause]);
     enum tms_cause cause;
-    for (uint32_t left = firing->blamed; (cause = tms_cause_largest(firing->cause_ns, left)) != TMS_CAUSE_NONE; left &= ~TMS_CAUSE_BIT(cause)) {
+    for (uint32_t left = firing->blamed;
+         (cause = tms_cause_largest(firing->cause_ns, left)) != TMS_CAUSE_NONE;
+         left &= ~TMS_CAUSE_BIT(cause)) {
         struct tms_stage_line stage = {cause, firing->cause_ns[cause]};
         stage.percent = (int)(200 * (double)tms_span_size(stage.amount_ns) / whole + 1) / 2;
         g_autofree char *words = tms_cause_words(cause, stages->len ? NULL : firing->culprit);
@@ -118,7 +128,8 @@ GArray *tms_firing_stages(const struct tms_firing *firing)
 
 const char *tms_table_heading(enum tms_table_column column)
 {
-    static const char *const headings[] = {"COUNT", "P50", "P99", "MAX", "JITTER", "DRIFT", "MISSED", "CAUSE"};
+    static const char *const headings[] = {"COUNT",  "P50",   "P99",    "MAX",
+                                           "JITTER", "DRIFT", "MISSED", "CAUSE"};
     return headings[column];
 }
 

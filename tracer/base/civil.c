@@ -9,8 +9,9 @@ enum { FIRST_YEAR = 1900, LAST_YEAR = 2261 };
 
 const char *tms_month_name(int month)
 {
-    static const char *const names[] = {"January", "February", "March",     "April",   "May",      "June",
-                                        "July",    "August",   "September", "October", "November", "December"};
+    static const char *const names[] = {"January",   "February", "March",    "April",
+                                        "May",       "June",     "July",     "August",
+                                        "September", "October",  "November", "December"};
     return names[month - 1];
 }
 
@@ -62,7 +63,8 @@ static tms_span fraction_ns(const GMatchInfo *match)
     return fraction;
 }
 
-static tms_status read_match(const GMatchInfo *match, struct tms_timestamp *timestamp, struct tms_error *error)
+static tms_status read_match(const GMatchInfo *match, struct tms_timestamp *timestamp,
+                             struct tms_error *error)
 {
     struct tms_date date = {number(match, "year"), month_number(match), number(match, "day")};
     int half = g_ascii_tolower(group(match, "half").text[0]);
@@ -105,8 +107,8 @@ tms_status tms_timestamp_parse(const char *text, struct tms_timestamp *timestamp
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(regex, text, 0, &match)) {
         bool year_last = g_regex_match_simple("^\\s*\\d\\d?[-/.]\\d\\d?[-/.]\\d\\d", text, flags, 0);
-        return tms_fail(error, TMS_INVALID, "\"%.80s\" is not a time: %swrite it like 2027-03-14T07:30:00", text,
-                        year_last ? "day and month could be either way round; " : "");
+        return tms_fail(error, TMS_INVALID, "\"%.80s\" is not a time: %swrite it like 2027-03-14T07:30:00",
+                        text, year_last ? "day and month could be either way round; " : "");
     }
     if (read_match(match, timestamp, error))
         return tms_error_prefix(error, "\"%.80s\" is not a time: ", text);

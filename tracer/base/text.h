@@ -24,7 +24,8 @@ const char *tms_text_nearest(const char *word, const char *const *choices);
 /* Compares, ignoring letter case and the marks between words: `Catch_Up` is `catch-up`. */
 bool tms_text_same_word(const char *a, const char *b);
 
-/* Returns the index of the same word among `choices`. If it is not there, returns -1 and sets an error that suggests the nearest choice or lists them all. */
+/* Returns the index of the same word among `choices`. If it is not there, returns -1 and sets an error that
+ * suggests the nearest choice or lists them all. */
 int tms_text_choose(const char *what, const char *word, const char *const *choices, struct tms_error *error);
 
 /* `1,234,567` */

@@ -36,7 +36,8 @@ static __always_inline bool is_timerfd(struct hrtimer *timer)
     return BPF_CORE_READ(waiters, next, prev) == waiters;
 }
 
-static __always_inline __u32 recognise(struct task_struct *task, struct hrtimer *timer, long number, struct tms_raw_alarm *what)
+static __always_inline __u32 recognise(struct task_struct *task, struct hrtimer *timer, long number,
+                                       struct tms_raw_alarm *what)
 {
     struct signal_struct *process = task->signal;
     if ((__u64)timer == (__u64)process + bpf_core_field_offset(process->real_timer)) {
@@ -58,7 +59,8 @@ static __always_inline __u32 recognise(struct task_struct *task, struct hrtimer 
     return TMS_CALL_NONE;
 }
 
-static __always_inline void report_alarm(struct task_struct *task, const struct thread *thread, const struct alarm *alarm, __u16 kind, __u16 flags, __s64 now)
+static __always_inline void report_alarm(struct task_struct *task, const struct thread *thread,
+                                         const struct alarm *alarm, __u16 kind, __u16 flags, __s64 now)
 {
     struct tms_raw_event *event = new_event(task, thread, kind, now);
     if (!event)
@@ -69,7 +71,8 @@ static __always_inline void report_alarm(struct task_struct *task, const struct 
     send(event);
 }
 
-static __always_inline void report_unseen_alarm(struct task_struct *task, const struct thread *thread, struct alarm *alarm, __s64 now)
+static __always_inline void report_unseen_alarm(struct task_struct *task, const struct thread *thread,
+                                                struct alarm *alarm, __s64 now)
 {
     alarm->wait.expired_ns = now;
     report_alarm(task, thread, alarm, TMS_RAW_ALARM, TMS_RAW_UNTIMED, now);
@@ -82,7 +85,8 @@ static __always_inline void notice_unseen_alarm(struct thread *thread, struct ta
         return;
     struct timerfd_ctx *context = (void *)thread->own_alarm;
     struct alarm *alarm = bpf_map_lookup_elem(&alarms, &thread->own_alarm);
-    if (!alarm || alarm->wait.expired_ns || alarm->deadline != BPF_CORE_READ((struct hrtimer *)context, _softexpires)) {
+    if (!alarm || alarm->wait.expired_ns ||
+        alarm->deadline != BPF_CORE_READ((struct hrtimer *)context, _softexpires)) {
         thread->own_alarm = 0;
     } else if (BPF_CORE_READ(context, ticks) && thread->phase != WOKEN) {
         report_unseen_alarm(task, thread, alarm, now);
@@ -93,9 +97,13 @@ static __always_inline void notice_unseen_alarm(struct thread *thread, struct ta
     }
 }
 
-static __always_inline void begin_alarm(struct thread *thread, struct task_struct *task, struct hrtimer *timer, long number)
+static __always_inline void begin_alarm(struct thread *thread, struct task_struct *task,
+                                        struct hrtimer *timer, long number)
 {
-    struct alarm alarm = {.owner = (__u64)task, .leader = (__u64)task->group_leader, .deadline = timer->_softexpires, .what.key = (__u64)timer};
+    struct alarm alarm = {.owner = (__u64)task,
+                          .leader = (__u64)task->group_leader,
+                          .deadline = timer->_softexpires,
+                          .what.key = (__u64)timer};
     alarm.wait.call = recognise(task, timer, number, &alarm.what);
     if (!alarm.wait.call)
         return;
@@ -109,7 +117,8 @@ static __always_inline void begin_alarm(struct thread *thread, struct task_struc
     if (known && !known->wait.expired_ns && !sets_alarm(number) && known->leader == alarm.leader)
         report_unseen_alarm(task, thread, known, now);
     if (known && known->wait.expired_ns)
-        report_alarm(task, thread, &alarm, sets_alarm(number) ? TMS_RAW_ALARM_SET : TMS_RAW_ALARM_READ, 0, now);
+        report_alarm(task, thread, &alarm, sets_alarm(number) ? TMS_RAW_ALARM_SET : TMS_RAW_ALARM_READ, 0,
+                     now);
     thread->own_alarm = alarm.wait.call == TMS_CALL_TIMERFD ? alarm.what.key : 0;
     thread->own_alarm_ns = alarm.wait.soft_ns;
     if (known)
@@ -143,7 +152,8 @@ static __always_inline void wake_by_alarm(struct thread *thread, struct task_str
     __u32 zero = 0;
     __u64 *current = bpf_map_lookup_elem(&expiring, &zero);
     struct hrtimer *timer = current ? (void *)*current : NULL;
-    if (!timer || BPF_CORE_READ(timer, base, running) != timer || thread->on_cpu || thread->off_reason != TMS_OFF_ASLEEP)
+    if (!timer || BPF_CORE_READ(timer, base, running) != timer || thread->on_cpu ||
+        thread->off_reason != TMS_OFF_ASLEEP)
         return;
     struct alarm *alarm = bpf_map_lookup_elem(&alarms, current);
     if (!alarm || !alarm->wait.expired_ns || thread->phase == WOKEN)

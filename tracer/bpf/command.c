@@ -25,13 +25,15 @@ static tms_status cannot_run(const char *name, int code, struct tms_error *error
 {
     if (code == ENOENT)
         return tms_fail(error, TMS_INVALID, "%s: command not found; check its name, or give its path", name);
-    return tms_fail(error, TMS_INVALID, "%s: cannot run it (%s); check that it is an executable file", name, g_strerror(code));
+    return tms_fail(error, TMS_INVALID, "%s: cannot run it (%s); check that it is an executable file", name,
+                    g_strerror(code));
 }
 
 tms_status tms_command_check(const char *name, struct tms_error *error)
 {
     g_autofree char *path = g_find_program_in_path(name);
-    return path ? TMS_OK : cannot_run(name, strchr(name, '/') && access(name, F_OK) == 0 ? EACCES : ENOENT, error);
+    return path ? TMS_OK
+                : cannot_run(name, strchr(name, '/') && access(name, F_OK) == 0 ? EACCES : ENOENT, error);
 }
 
 /* It goes first, so that the user's own preloads have their timers named too. */
@@ -43,7 +45,8 @@ static void add_preload(const char *preload)
     g_string_replace(quoted, "\\", "\\\\", 0);
     g_string_replace(quoted, "\"", "\\\"", 0);
     const char *own = g_getenv("NODE_OPTIONS");
-    g_autofree char *options = g_strdup_printf("--require \"%s\"%s%s", quoted->str, own ? " " : "", own ? own : "");
+    g_autofree char *options =
+        g_strdup_printf("--require \"%s\"%s%s", quoted->str, own ? " " : "", own ? own : "");
     g_setenv("NODE_OPTIONS", options, TRUE);
 }
 
@@ -63,7 +66,8 @@ G_GNUC_NORETURN static void become_command(int gate, const struct tms_command_op
     _exit(EXIT_FAILURE);
 }
 
-tms_status tms_command_fork(struct tms_command *command, const struct tms_command_options *options, struct tms_error *error)
+tms_status tms_command_fork(struct tms_command *command, const struct tms_command_options *options,
+                            struct tms_error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -74,7 +78,8 @@ tms_status tms_command_fork(struct tms_command *command, const struct tms_comman
         become_command(ends[1], options);
     }
     *command = (struct tms_command){.pid = MAX(pid, 0), .gate = ends[0], .name = options->argv[0]};
-    tms_status status = pid < 0 ? tms_fail(error, TMS_REFUSED, "cannot start a process: %s", g_strerror(errno)) : TMS_OK;
+    tms_status status =
+        pid < 0 ? tms_fail(error, TMS_REFUSED, "cannot start a process: %s", g_strerror(errno)) : TMS_OK;
     close(ends[1]);
     return status;
 }
@@ -83,7 +88,8 @@ tms_status tms_command_release(struct tms_command *command, struct tms_error *er
 {
     /* The gate closes by itself at a successful exec. */
     int code = 0;
-    if (send(command->gate, "", 1, MSG_NOSIGNAL) != 1 || TEMP_FAILURE_RETRY(read(command->gate, &code, sizeof code)) < 0)
+    if (send(command->gate, "", 1, MSG_NOSIGNAL) != 1 ||
+        TEMP_FAILURE_RETRY(read(command->gate, &code, sizeof code)) < 0)
         code = errno;
     if (code)
         return cannot_run(command->name, code, error);
@@ -95,7 +101,8 @@ tms_status tms_command_release(struct tms_command *command, struct tms_error *er
 bool tms_command_reap(struct tms_command *command, bool wait)
 {
     int status;
-    if (command->pid && TEMP_FAILURE_RETRY(waitpid(command->pid, &status, wait ? 0 : WNOHANG)) == command->pid) {
+    if (command->pid &&
+        TEMP_FAILURE_RETRY(waitpid(command->pid, &status, wait ? 0 : WNOHANG)) == command->pid) {
         command->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
         command->pid = 0;
     }

@@ -28,7 +28,8 @@ bool tms_command_is_node(const char *name);
 /* Fails, before anything else is done, if there is no such command. */
 tms_status tms_command_check(const char *name, struct tms_error *error);
 
-tms_status tms_command_fork(struct tms_command *command, const struct tms_command_options *options, struct tms_error *error);
+tms_status tms_command_fork(struct tms_command *command, const struct tms_command_options *options,
+                            struct tms_error *error);
 
 /* Lets it go on, and returns once it has really started. */
 tms_status tms_command_release(struct tms_command *command, struct tms_error *error);

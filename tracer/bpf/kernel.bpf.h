@@ -222,7 +222,8 @@ static __always_inline struct pt_regs *regs_of(struct task_struct *task)
 /* Tells one system call from the next of the same number, from its entry until its return. */
 static __always_inline __u64 signature_of(const struct pt_regs *regs)
 {
-    return ((((regs->orig_ax * 31 + regs->di) * 31 + regs->si) * 31 + regs->dx) * 31 + regs->r10) * 31 + regs->sp;
+    return ((((regs->orig_ax * 31 + regs->di) * 31 + regs->si) * 31 + regs->dx) * 31 + regs->r10) * 31 +
+           regs->sp;
 }
 
 static __always_inline void copy_registers(__u64 to[TMS_REGISTER_COUNT], const struct pt_regs *regs)

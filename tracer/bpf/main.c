@@ -1,13 +1,13 @@
 /* timerscope-record: the one program that needs privilege. `timerscope` starts it; its arguments are not an
  * interface for users. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <signal.h>
 #include <unistd.h>
 
-#include "tracer/base/helper.h"
 #include "tracer/base/error.h"
+#include "tracer/base/helper.h"
 #include "tracer/bpf/probes.h"
 #include "tracer/bpf/recorder.h"
 
@@ -15,7 +15,8 @@
 static int try_probes(const struct tms_recording *recording)
 {
     struct tms_error error;
-    struct tms_probes *probes = tms_probes_new(&(struct tms_probes_options){recording->ring_bytes, recording->stall_ns, true, NULL, NULL}, &error);
+    struct tms_probes *probes = tms_probes_new(
+        &(struct tms_probes_options){recording->ring_bytes, recording->stall_ns, true, NULL, NULL}, &error);
     if (!probes)
         puts(error.message);
     tms_probes_free(probes);
@@ -37,24 +38,32 @@ int main(int argc, char **argv)
     gboolean no_probes = FALSE;
     gboolean only_try = FALSE;
     const GOptionEntry entries[] = {
-        {"output", 0, 0, G_OPTION_ARG_FILENAME, &output},  {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &cgroup},
-        {"pid", 0, 0, G_OPTION_ARG_INT, &pid},             {"all", 0, 0, G_OPTION_ARG_NONE, &all},
-        {"for-ns", 0, 0, G_OPTION_ARG_INT64, &for_ns},     {"flush-ns", 0, 0, G_OPTION_ARG_INT64, &flush_ns},
-        {"stall-ns", 0, 0, G_OPTION_ARG_INT64, &stall_ns}, {"ring-kb", 0, 0, G_OPTION_ARG_INT, &ring_kb},
-        {"no-probes", 0, 0, G_OPTION_ARG_NONE, &no_probes}, {"try", 0, 0, G_OPTION_ARG_NONE, &only_try},
-        {"started-fd", 0, 0, G_OPTION_ARG_INT, &started_fd}, {0},
+        {"output", 0, 0, G_OPTION_ARG_FILENAME, &output},
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &cgroup},
+        {"pid", 0, 0, G_OPTION_ARG_INT, &pid},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &all},
+        {"for-ns", 0, 0, G_OPTION_ARG_INT64, &for_ns},
+        {"flush-ns", 0, 0, G_OPTION_ARG_INT64, &flush_ns},
+        {"stall-ns", 0, 0, G_OPTION_ARG_INT64, &stall_ns},
+        {"ring-kb", 0, 0, G_OPTION_ARG_INT, &ring_kb},
+        {"no-probes", 0, 0, G_OPTION_ARG_NONE, &no_probes},
+        {"try", 0, 0, G_OPTION_ARG_NONE, &only_try},
+        {"started-fd", 0, 0, G_OPTION_ARG_INT, &started_fd},
+        {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_add_main_entries(context, entries, NULL);
     g_option_context_set_strict_posix(context, TRUE);
     bool parsed = g_option_context_parse(context, &argc, &argv, NULL);
     char **command = argv + 1 + (argc > 1 && g_str_equal(argv[1], "--"));
-    struct tms_recording recording = {*command ? command : NULL, (uint32_t)pid, cgroup, all, output, preload,
-                                      for_ns, flush_ns, stall_ns, (size_t)ring_kb << 10, no_probes};
+    struct tms_recording recording = {
+        *command ? command : NULL, (uint32_t)pid, cgroup, all, output, preload, for_ns, flush_ns, stall_ns,
+        (size_t)ring_kb << 10,     no_probes};
     if (parsed && only_try)
         return try_probes(&recording);
     if (!parsed || !output || !!*command + !!pid + !!cgroup + !!all != 1)
-        return tms_error_print(&(struct tms_error){TMS_INVALID, "this is a helper program; run `timerscope record`"});
+        return tms_error_print(
+            &(struct tms_error){TMS_INVALID, "this is a helper program; run `timerscope record`"});
 
     /* If `timerscope` is killed, the trace still gets its end. */
     prctl(PR_SET_PDEATHSIG, SIGTERM);

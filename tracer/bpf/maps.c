@@ -58,9 +58,11 @@ GArray *tms_maps_read(uint32_t pid)
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         struct tms_mapping *last = maps->len ? &g_array_index(maps, struct tms_mapping, maps->len - 1) : NULL;
         struct tms_mapping mapping = {segment->start, segment->end};
-        if (last && !last->copy_of && segment->offset && segment->start - last->end < LARGEST_GAP && strcmp(last->path, segment->path) == 0) {
+        if (last && !last->copy_of && segment->offset && segment->start - last->end < LARGEST_GAP &&
+            strcmp(last->path, segment->path) == 0) {
             last->end = segment->end;
-        } else if (!segment->offset || (segment->executable && (mapping.copy_of = find_original(segments, segment)))) {
+        } else if (!segment->offset ||
+                   (segment->executable && (mapping.copy_of = find_original(segments, segment)))) {
             mapping.path = g_strdup(segment->path);
             g_array_append_val(maps, mapping);
         }

@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A whole program or library, or a piece of one that is mapped a second time, as V8 does with its builtins. */
+/* A whole program or library, or a piece of one that is mapped a second time, as V8 does with its builtins.
+ */
 struct tms_mapping {
     uint64_t start, end;
     uint64_t copy_of; /* for such a piece, where the original starts; otherwise 0 */

@@ -12,7 +12,8 @@ struct {
     __type(value, __u8);
 } wanted SEC(".maps");
 
-static __always_inline void enter(struct thread *thread, struct task_struct *task, struct task_struct *last, __s64 now)
+static __always_inline void enter(struct thread *thread, struct task_struct *task, struct task_struct *last,
+                                  __s64 now)
 {
     if (thread->out_ns) {
         enter_in_wait(thread, task, last, now);
@@ -263,7 +264,8 @@ int scan(struct bpf_iter__task *context)
     bool picked = task != recorder && (shared.scan == TMS_SCAN_ALL || bpf_map_lookup_elem(&wanted, &id));
     if (picked && !thread)
         follow(task);
-    else if (!picked && thread && shared.scan == TMS_SCAN_REPLACE && (__s64)task->start_time < shared.listed_ns)
+    else if (!picked && thread && shared.scan == TMS_SCAN_REPLACE &&
+             (__s64)task->start_time < shared.listed_ns)
         unfollow(task, thread);
     return 0;
 }

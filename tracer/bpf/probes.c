@@ -27,7 +27,8 @@ struct tms_probes {
     tms_mono read_until;
 };
 
-G_GNUC_PRINTF(2, 0) static int log_for_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+G_GNUC_PRINTF(2, 0)
+static int log_for_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
 {
     return level != LIBBPF_DEBUG && g_getenv("TIMERSCOPE_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
 }
@@ -35,8 +36,12 @@ G_GNUC_PRINTF(2, 0) static int log_for_debugging(enum libbpf_print_level level, 
 static tms_status refused(const char *step, int code, struct tms_error *error)
 {
     if (code == EPERM)
-        return tms_fail(error, TMS_REFUSED, "no permission to load eBPF probes; run it with sudo, or with CAP_BPF and CAP_PERFMON (see `timerscope doctor`)");
-    return tms_fail(error, TMS_REFUSED, "the kernel refused to %s the eBPF probes (%s); they need Linux 5.15 or later, and TIMERSCOPE_DEBUG=1 shows the details",
+        return tms_fail(error, TMS_REFUSED,
+                        "no permission to load eBPF probes; run it with sudo, or with CAP_BPF and "
+                        "CAP_PERFMON (see `timerscope doctor`)");
+    return tms_fail(error, TMS_REFUSED,
+                    "the kernel refused to %s the eBPF probes (%s); they need Linux 5.15 or later, and "
+                    "TIMERSCOPE_DEBUG=1 shows the details",
                     step, g_strerror(code));
 }
 
@@ -49,16 +54,20 @@ static tms_status load(struct tms_probes *probes, struct tms_error *error)
 {
     struct btf *kernel = btf__parse("/sys/kernel/btf/vmlinux", NULL);
     if (!kernel)
-        return tms_fail(error, TMS_REFUSED, "the kernel has no BTF (/sys/kernel/btf/vmlinux); use one built with CONFIG_DEBUG_INFO_BTF, as stock kernels are");
+        return tms_fail(error, TMS_REFUSED,
+                        "the kernel has no BTF (/sys/kernel/btf/vmlinux); use one built with "
+                        "CONFIG_DEBUG_INFO_BTF, as stock kernels are");
     bool has_start_expired = btf__find_by_name(kernel, "btf_trace_hrtimer_start_expired") > 0;
     btf__free(kernel);
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "tms");
-    probes->object = bpf_object__open_mem(tms_probes_start, (size_t)(tms_probes_end - tms_probes_start), &options);
+    probes->object =
+        bpf_object__open_mem(tms_probes_start, (size_t)(tms_probes_end - tms_probes_start), &options);
     if (!probes->object)
         return refused("open", errno, error);
     bpf_program__set_autoload(program(probes, "on_timer_start_expired"), has_start_expired);
     bpf_program__set_autoload(program(probes, "on_cgroup_attach"), probes->options.follows_cgroup);
-    bpf_map__set_max_entries(bpf_object__find_map_by_name(probes->object, "events"), (__u32)probes->options.ring_bytes);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(probes->object, "events"),
+                             (__u32)probes->options.ring_bytes);
     int failure = bpf_object__load(probes->object);
     return failure ? refused("load", -failure, error) : TMS_OK;
 }
@@ -82,7 +91,8 @@ static tms_status attach(struct tms_probes *probes, struct tms_error *error)
 
 static void tend_hook(struct tms_probes *probes)
 {
-    bool wanted = probes->shared->watch_wanted_ns && tms_clock_read(CLOCK_MONOTONIC) - probes->shared->watch_wanted_ns < HOOK_LINGER_NS;
+    bool wanted = probes->shared->watch_wanted_ns &&
+                  tms_clock_read(CLOCK_MONOTONIC) - probes->shared->watch_wanted_ns < HOOK_LINGER_NS;
     if (wanted && !probes->hook) {
         probes->hook = bpf_program__attach(program(probes, "on_system_call"));
         probes->shared->watched_since_ns = probes->hook ? tms_clock_read(CLOCK_MONOTONIC) : 0;
@@ -116,7 +126,8 @@ static tms_status share(struct tms_probes *probes, struct tms_error *error)
     probes->shared->stall_ns = probes->options.stall_ns;
     probes->shared->wake_at_bytes = probes->options.ring_bytes / 8;
     probes->shared->follows_cgroup = probes->options.follows_cgroup;
-    probes->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(probes->object, "events"), on_sample, probes, NULL);
+    probes->ring =
+        ring_buffer__new(bpf_object__find_map_fd_by_name(probes->object, "events"), on_sample, probes, NULL);
     return probes->ring ? TMS_OK : refused("share memory with", errno, error);
 }
 
@@ -146,12 +157,15 @@ void tms_probes_free(struct tms_probes *probes)
     g_free(probes);
 }
 
-tms_status tms_probes_scan(struct tms_probes *probes, enum tms_scan scan, const GArray *ids, tms_mono listed, struct tms_error *error)
+tms_status tms_probes_scan(struct tms_probes *probes, enum tms_scan scan, const GArray *ids, tms_mono listed,
+                           struct tms_error *error)
 {
     const int wanted = bpf_object__find_map_fd_by_name(probes->object, "wanted");
     const guint count = ids ? ids->len : 0;
     if (count > TMS_THREADS_MAX)
-        return tms_fail(error, TMS_INVALID, "the target has %u tasks, and the limit is %d; choose a smaller one", count, TMS_THREADS_MAX);
+        return tms_fail(error, TMS_INVALID,
+                        "the target has %u tasks, and the limit is %d; choose a smaller one", count,
+                        TMS_THREADS_MAX);
     for (guint i = 0; i < count; i++)
         bpf_map_update_elem(wanted, &g_array_index(ids, uint32_t, i), &(uint8_t){1}, BPF_ANY);
     probes->shared->scan = scan;
@@ -160,7 +174,8 @@ tms_status tms_probes_scan(struct tms_probes *probes, enum tms_scan scan, const 
     int iterator = bpf_iter_create(bpf_link__fd(probes->scanner));
     char nothing[16];
     ssize_t got = -1;
-    while (iterator >= 0 && (got = read(iterator, nothing, sizeof nothing)) < 0 && (errno == EAGAIN || errno == EINTR)) {
+    while (iterator >= 0 && (got = read(iterator, nothing, sizeof nothing)) < 0 &&
+           (errno == EAGAIN || errno == EINTR)) {
     }
     tms_status status = got < 0 ? refused("run", errno, error) : TMS_OK;
     if (iterator >= 0)

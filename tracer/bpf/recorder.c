@@ -64,7 +64,8 @@ static char *unwind(void *data, const struct tms_raw_stack *stack)
 
 static tms_status watch(struct recorder *recorder, int fd, uint32_t events, struct tms_error *error)
 {
-    if (fd < 0 || epoll_ctl(recorder->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {.fd = fd}}) != 0)
+    if (fd < 0 ||
+        epoll_ctl(recorder->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {.fd = fd}}) != 0)
         return tms_fail(error, TMS_REFUSED, "cannot wait for events: %s", g_strerror(errno));
     return TMS_OK;
 }
@@ -110,7 +111,9 @@ static tms_status open_files(struct recorder *recorder, struct tms_error *error)
 {
     tms_user_borrow_files(&recorder->user, true);
     recorder->writer = tms_writer_new(recorder->recording->output, error);
-    tms_status status = !recorder->writer ? error->status : recorder->recording->command ? tms_channel_open(&recorder->channel, error) : TMS_OK;
+    tms_status status = !recorder->writer              ? error->status
+                        : recorder->recording->command ? tms_channel_open(&recorder->channel, error)
+                                                       : TMS_OK;
     tms_user_borrow_files(&recorder->user, false);
     return status;
 }
@@ -118,7 +121,8 @@ static tms_status open_files(struct recorder *recorder, struct tms_error *error)
 static tms_status fork_command(struct recorder *recorder, struct tms_error *error)
 {
     const struct tms_recording *recording = recorder->recording;
-    struct tms_command_options options = {recording->command, &recorder->user, recorder->channel.path, recording->preload, &recorder->old_mask};
+    struct tms_command_options options = {recording->command, &recorder->user, recorder->channel.path,
+                                          recording->preload, &recorder->old_mask};
     return recording->command ? tms_command_fork(&recorder->command, &options, error) : TMS_OK;
 }
 
@@ -127,7 +131,8 @@ static tms_status load_probes(struct recorder *recorder, struct tms_error *error
     const struct tms_recording *recording = recorder->recording;
     if (recording->no_probes)
         return TMS_OK;
-    struct tms_probes_options options = {recording->ring_bytes, recording->stall_ns, recording->cgroup != NULL, on_event, recorder};
+    struct tms_probes_options options = {recording->ring_bytes, recording->stall_ns,
+                                         recording->cgroup != NULL, on_event, recorder};
     recorder->probes = tms_probes_new(&options, error);
     if (!recorder->probes)
         return recording->command && tms_command_is_node(recording->command[0]) ? TMS_OK : error->status;
@@ -153,7 +158,8 @@ static tms_status follow_target(struct recorder *recorder, struct tms_error *err
         return error->status;
     if (recording->command)
         g_array_append_val(ids, recorder->command.pid);
-    return tms_probes_scan(recorder->probes, recording->cgroup ? TMS_SCAN_REPLACE : TMS_SCAN_ADD, ids, listed, error);
+    return tms_probes_scan(recorder->probes, recording->cgroup ? TMS_SCAN_REPLACE : TMS_SCAN_ADD, ids, listed,
+                           error);
 }
 
 static tms_status begin(struct recorder *recorder, struct tms_error *error)
@@ -166,7 +172,8 @@ static tms_status begin(struct recorder *recorder, struct tms_error *error)
     recorder->end = tms_time_add(start, recording->for_ns);
     recorder->flushed = start;
     recorder->wall_offset = offsets.wall;
-    if (follow_target(recorder, error) || (recording->command && tms_command_release(&recorder->command, error)))
+    if (follow_target(recorder, error) ||
+        (recording->command && tms_command_release(&recorder->command, error)))
         return error->status;
     struct tms_info info = {.source = recorder->probes ? TMS_RECORDED : TMS_SELF_TIMED,
                             .start = start + offsets.boot + offsets.wall,
@@ -198,7 +205,8 @@ static void wait_for(struct recorder *recorder, int timeout_ms)
     for (int count = epoll_wait(recorder->epoll, ready, G_N_ELEMENTS(ready), timeout_ms); count-- > 0;) {
         recorder->target_gone |= ready[count].data.fd == recorder->target;
         struct signalfd_siginfo caught;
-        while (ready[count].data.fd == recorder->signals && read(recorder->signals, &caught, sizeof caught) > 0) {
+        while (ready[count].data.fd == recorder->signals &&
+               read(recorder->signals, &caught, sizeof caught) > 0) {
             if (caught.ssi_signo == SIGCHLD)
                 recorder->target_gone |= recorder->command.pid && tms_command_reap(&recorder->command, false);
             else if (caught.ssi_signo != SIGPIPE && caught.ssi_signo != SIGXFSZ)
@@ -209,7 +217,8 @@ static void wait_for(struct recorder *recorder, int timeout_ms)
     if (recorder->command.pid && recorder->next_signal && now >= recorder->next_signal_at) {
         kill(recorder->command.pid, recorder->next_signal);
         kill(recorder->command.pid, SIGCONT);
-        recorder->next_signal = recorder->next_signal == SIGTERM || recorder->next_signal == SIGKILL ? SIGKILL : SIGTERM;
+        recorder->next_signal =
+            recorder->next_signal == SIGTERM || recorder->next_signal == SIGKILL ? SIGKILL : SIGTERM;
         recorder->next_signal_at = now + PATIENCE_NS;
     }
 }
@@ -260,7 +269,8 @@ static int run_round(struct recorder *recorder)
 
 static tms_status run(struct recorder *recorder, struct tms_error *error)
 {
-    while (!recorder->target_gone && tms_clock_read(CLOCK_MONOTONIC) < recorder->end && !tms_writer_status(recorder->writer, NULL))
+    while (!recorder->target_gone && tms_clock_read(CLOCK_MONOTONIC) < recorder->end &&
+           !tms_writer_status(recorder->writer, NULL))
         wait_for(recorder, run_round(recorder));
     run_round(recorder);
     if (recorder->probes)
@@ -293,11 +303,14 @@ static void release(struct recorder *recorder)
     g_free(recorder->title);
 }
 
-tms_status tms_record(const struct tms_recording *recording, bool *started, int *command_status, struct tms_error *error)
+tms_status tms_record(const struct tms_recording *recording, bool *started, int *command_status,
+                      struct tms_error *error)
 {
-    struct recorder recorder = {.recording = recording, .user = tms_user_find(), .symbols = tms_symbols_new(), .target = -1};
-    bool failed = catch_signals(&recorder, error) || check_target(&recorder, error) || open_files(&recorder, error) ||
-                  fork_command(&recorder, error) || load_probes(&recorder, error) || begin(&recorder, error);
+    struct recorder recorder = {
+        .recording = recording, .user = tms_user_find(), .symbols = tms_symbols_new(), .target = -1};
+    bool failed = catch_signals(&recorder, error) || check_target(&recorder, error) ||
+                  open_files(&recorder, error) || fork_command(&recorder, error) ||
+                  load_probes(&recorder, error) || begin(&recorder, error);
     *started = !failed;
     tms_status status = failed ? error->status : run(&recorder, error);
     tms_command_fini(&recorder.command);

@@ -22,6 +22,7 @@ struct tms_recording {
 
 /* Records until the target ends, the time is up or a signal asks it to. `started` tells whether there is a
  * trace, and `command_status` is the command's exit status, or 0 if the time ran out first. */
-tms_status tms_record(const struct tms_recording *recording, bool *started, int *command_status, struct tms_error *error);
+tms_status tms_record(const struct tms_recording *recording, bool *started, int *command_status,
+                      struct tms_error *error);
 
 #endif

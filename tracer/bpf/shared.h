@@ -23,7 +23,7 @@ struct tms_shared {
     __u64 lost;
     __u64 moves; /* counts the events that may have changed a cgroup's members */
     __u64 namespace;
-    __u32 level;     /* of that pid namespace, the recorder's */
+    __u32 level;      /* of that pid namespace, the recorder's */
     __u32 has_alarms; /* a traced process has set a timerfd, POSIX timer or itimer */
     /* How many traced threads hash to each slot: all that an untraced context switch looks at. */
     __u32 traced[16384];

@@ -30,12 +30,14 @@ static __always_inline bool is_loop(const struct thread *thread)
     return thread->polls >= POLLS_OF_A_LOOP;
 }
 
-static __always_inline struct tms_raw_stack *take_sample(struct thread *thread, struct task_struct *task, __s64 now)
+static __always_inline struct tms_raw_stack *take_sample(struct thread *thread, struct task_struct *task,
+                                                         __s64 now)
 {
     static const struct tms_raw_stack blank;
     __u64 key = (__u64)task;
     struct tms_raw_stack *stack = bpf_map_lookup_elem(&samples, &key);
-    if (!stack && (bpf_map_update_elem(&samples, &key, &blank, BPF_ANY) || !(stack = bpf_map_lookup_elem(&samples, &key))))
+    if (!stack && (bpf_map_update_elem(&samples, &key, &blank, BPF_ANY) ||
+                   !(stack = bpf_map_lookup_elem(&samples, &key))))
         return NULL;
     const struct pt_regs *regs = regs_of(task);
     stack->head.time_ns = now;
@@ -53,7 +55,8 @@ static __always_inline struct tms_raw_stack *take_sample(struct thread *thread, 
     return stack;
 }
 
-static __always_inline void send_sample(const struct thread *thread, struct tms_raw_stack *stack, bool blocked, __s64 weight, __s64 now)
+static __always_inline void send_sample(const struct thread *thread, struct tms_raw_stack *stack,
+                                        bool blocked, __s64 weight, __s64 now)
 {
     fill_head(&stack->head, thread, TMS_RAW_STACK, now);
     stack->blocked = blocked;
@@ -75,9 +78,11 @@ static __always_inline bool has_handed_over(const struct thread *thread, struct 
     return poller && *poller >> 22 == (thread->poll_slot & 0x3ff) && (*poller & 0x3fffff) != thread->tid;
 }
 
-static __always_inline void report_away(struct thread *thread, struct task_struct *task, __u16 flags, __s64 now)
+static __always_inline void report_away(struct thread *thread, struct task_struct *task, __u16 flags,
+                                        __s64 now)
 {
-    if (!is_loop(thread) || thread->in_poll || now - thread->away.since_ns <= shared.stall_ns || has_handed_over(thread, task))
+    if (!is_loop(thread) || thread->in_poll || now - thread->away.since_ns <= shared.stall_ns ||
+        has_handed_over(thread, task))
         return;
     struct tms_raw_event *event = new_event(task, thread, TMS_RAW_AWAY, now);
     if (!event)
@@ -103,14 +108,16 @@ static __always_inline void note_poll(struct thread *thread, struct task_struct 
 
 static __always_inline void want_hook(const struct thread *thread, struct task_struct *task, __s64 now)
 {
-    if (now - thread->awake_ns < (shared.stall_ns * 3 >> 3) || now - thread->away.since_ns > GONE_NS || has_handed_over(thread, task))
+    if (now - thread->awake_ns < (shared.stall_ns * 3 >> 3) || now - thread->away.since_ns > GONE_NS ||
+        has_handed_over(thread, task))
         return;
     if (!shared.watched_since_ns && now - shared.watch_wanted_ns > MS)
         ping();
     shared.watch_wanted_ns = now;
 }
 
-static __always_inline void leave_in_loop(struct thread *thread, struct task_struct *task, const struct pt_regs *regs, __s64 now)
+static __always_inline void leave_in_loop(struct thread *thread, struct task_struct *task,
+                                          const struct pt_regs *regs, __s64 now)
 {
     __u32 call = (long)regs->orig_ax == NR_RESTART ? thread->wait.call : call_of((long)regs->orig_ax);
     bool asleep = thread->off_reason == TMS_OFF_ASLEEP;
@@ -144,7 +151,8 @@ static __always_inline void note_absence(struct thread *thread, struct task_stru
         thread->away.longest_off_ns = off_ns;
         thread->away.longest_off_since_ns = thread->out_ns;
     }
-    if (!blocked || now - thread->away.since_ns < (shared.stall_ns >> 1) || off_ns * 8 < now - thread->away.since_ns)
+    if (!blocked || now - thread->away.since_ns < (shared.stall_ns >> 1) ||
+        off_ns * 8 < now - thread->away.since_ns)
         return;
     __u64 key = (__u64)task;
     struct tms_raw_stack *stack = bpf_map_lookup_elem(&samples, &key);
@@ -177,7 +185,8 @@ static __always_inline void tick_in_loop(struct thread *thread, struct task_stru
     thread->next_sample_ns = now + away_ns;
     struct tms_raw_stack *stack = take_sample(thread, task, now);
     if (stack)
-        send_sample(thread, stack, false, (away_ns - thread->away.blocked_ns - thread->away.held_ns) >> 1, now);
+        send_sample(thread, stack, false, (away_ns - thread->away.blocked_ns - thread->away.held_ns) >> 1,
+                    now);
 }
 
 #endif

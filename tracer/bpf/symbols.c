@@ -18,7 +18,8 @@ enum { MOST_FRAMES = 32, FRAME_NAME_MAX = 160, MOST_PROCESSES = 1024, MOST_CACHE
 #define MAPS_FRESH_NS TMS_SECOND
 
 /* From the C++ runtime. */
-char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status); // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+char *__cxa_demangle(const char *name, char *buffer, size_t *length,
+                     int *status); // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 struct process {
     uint32_t pid;
@@ -71,14 +72,16 @@ static struct process *process_for(struct tms_symbols *symbols, uint32_t pid)
 {
     tms_mono now = tms_clock_read(CLOCK_MONOTONIC);
     struct process *process = g_hash_table_lookup(symbols->processes, GUINT_TO_POINTER(pid));
-    g_autoptr(GArray) maps = process && now - process->read_at < MAPS_FRESH_NS / 10 ? NULL : tms_maps_read(pid);
+    g_autoptr(GArray) maps =
+        process && now - process->read_at < MAPS_FRESH_NS / 10 ? NULL : tms_maps_read(pid);
     if (!maps)
         return process;
     if (!process || !tms_maps_equal(maps, process->maps)) {
         if (g_hash_table_size(symbols->processes) >= MOST_PROCESSES)
             g_hash_table_foreach_remove(symbols->processes, is_stale, &now);
         process = g_new(struct process, 1);
-        *process = (struct process){pid, g_steal_pointer(&maps), now, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        *process = (struct process){pid, g_steal_pointer(&maps), now,
+                                    g_hash_table_new_full(NULL, NULL, NULL, g_free)};
         g_hash_table_insert(symbols->processes, GUINT_TO_POINTER(pid), process);
     }
     process->read_at = now;
@@ -96,11 +99,12 @@ static int open_module(uint32_t pid, const char *name)
     g_autofree char *root = g_strdup_printf("/proc/%u/root", pid);
     g_autofree char *path = g_strconcat(access(root, X_OK) == 0 ? root : "", name, NULL);
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                                                               : -1;
 }
 
-static int find_elf(G_GNUC_UNUSED Dwfl_Module *module, void **data, const char *name, G_GNUC_UNUSED Dwarf_Addr base,
-                    char **file_name, Elf **elf)
+static int find_elf(G_GNUC_UNUSED Dwfl_Module *module, void **data, const char *name,
+                    G_GNUC_UNUSED Dwarf_Addr base, char **file_name, Elf **elf)
 {
     const struct unwinding *unwinding = *data;
     if (*name == '/') {
@@ -154,7 +158,8 @@ static int on_frame(Dwfl_Frame *frame, void *data)
     if (!dwfl_frame_pc(frame, &address, &interrupted_here))
         return DWARF_CB_ABORT;
     /* A return address may already belong to the next function. */
-    unwinding->addresses[unwinding->count++] = tms_maps_original(unwinding->process->maps, address - !interrupted_here);
+    unwinding->addresses[unwinding->count++] =
+        tms_maps_original(unwinding->process->maps, address - !interrupted_here);
     return unwinding->count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
@@ -175,7 +180,8 @@ static char *native_name(Dwfl_Module *module, Dwarf_Addr address)
         arguments = strchr(arguments + 1, '(');
     int length = (int)MIN(arguments ? (size_t)(arguments - shown) : strlen(shown), FRAME_NAME_MAX);
     bool is_library = *path != '/' || strstr(file, ".so");
-    char *frame = is_library ? g_strdup_printf("%.*s [%.64s]", length, shown, file) : g_strndup(shown, (gsize)length);
+    char *frame =
+        is_library ? g_strdup_printf("%.*s [%.64s]", length, shown, file) : g_strndup(shown, (gsize)length);
     free(plain);
     return g_strdelimit(frame, "\n", ' ');
 }
@@ -212,7 +218,7 @@ static char *name_frames(struct unwinding *unwinding)
     const char *last = "";
     for (size_t i = 0; i < unwinding->count; i++) {
         Dwarf_Addr address = unwinding->addresses[i];
-        const char *name = !jitted[i]     ? cached_name(unwinding, module_at(unwinding->dwfl, address), address)
+        const char *name = !jitted[i] ? cached_name(unwinding, module_at(unwinding->dwfl, address), address)
                            : jit_names[i] ? jit_names[i]
                                           : TMS_JIT_FRAME;
         if (!jitted[i] || jit_names[i] || strcmp(last, TMS_JIT_FRAME) != 0)
@@ -238,7 +244,8 @@ static void report_modules(struct unwinding *unwinding)
 char *tms_symbols_unwind(struct tms_symbols *symbols, const struct tms_raw_stack *stack)
 {
     /* Debug files are looked for by build id, and on this machine only. */
-    static const Dwfl_Callbacks files = {.find_elf = find_elf, .find_debuginfo = dwfl_build_id_find_debuginfo};
+    static const Dwfl_Callbacks files = {.find_elf = find_elf,
+                                         .find_debuginfo = dwfl_build_id_find_debuginfo};
     static const Dwfl_Thread_Callbacks sample = {
         .next_thread = next_thread, .memory_read = read_memory, .set_initial_registers = set_registers};
     struct unwinding unwinding = {.process = process_for(symbols, stack->head.pid), .stack = stack};

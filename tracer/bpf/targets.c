@@ -87,7 +87,8 @@ GArray *tms_list_cgroup(const char *path, struct tms_error *error)
     for (guint i = 0; i < folders->len; i++) {
         g_autofree char *text = read_threads(folders->pdata[i]);
         if (!text && i == 0) {
-            tms_error_set(error, TMS_REFUSED, "cannot read the members of the cgroup %s; check its permissions", path);
+            tms_error_set(error, TMS_REFUSED,
+                          "cannot read the members of the cgroup %s; check its permissions", path);
             g_array_unref(threads);
             return NULL;
         }

@@ -34,10 +34,10 @@ struct thread {
     struct tms_raw_wait wait;
 
     __s64 in_ns, out_ns;
-    __u64 arrival; /* `in_ns` by the scheduler's clock */
+    __u64 arrival;   /* `in_ns` by the scheduler's clock */
     __u64 own_alarm; /* the timerfd that it set last, and when that is due */
     __s64 own_alarm_ns;
-    __u64 throttled_by;        /* a task group */
+    __u64 throttled_by;         /* a task group */
     __u64 queue, queue_stop_ns; /* its run queue, and the time that had been throttled in all */
     __u32 rival_cpu, rival_pid; /* who was running when its timer expired */
     char rival[TMS_COMM_SIZE];
@@ -129,7 +129,8 @@ static __always_inline __s64 suspended_total(__s64 now)
     return shared.suspended_ns;
 }
 
-static __always_inline void fill_head(struct tms_raw_head *head, const struct thread *thread, __u16 kind, __s64 now)
+static __always_inline void fill_head(struct tms_raw_head *head, const struct thread *thread, __u16 kind,
+                                      __s64 now)
 {
     head->kind = kind;
     head->flags = 0;
@@ -141,7 +142,8 @@ static __always_inline void fill_head(struct tms_raw_head *head, const struct th
 }
 
 /* Returns an event to fill in and send, or NULL if the ring is full. */
-static __always_inline struct tms_raw_event *new_event(struct task_struct *task, const struct thread *thread, __u16 kind, __s64 now)
+static __always_inline struct tms_raw_event *new_event(struct task_struct *task, const struct thread *thread,
+                                                       __u16 kind, __s64 now)
 {
     struct tms_raw_event *event = bpf_ringbuf_reserve(&events, sizeof *event, 0);
     if (!event) {
@@ -157,7 +159,9 @@ static __always_inline struct tms_raw_event *new_event(struct task_struct *task,
 /* The recorder comes by on its own, so it is woken only when that would be too late. */
 static __always_inline __u64 wake_flag(bool urgent)
 {
-    return urgent || bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > shared.wake_at_bytes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    return urgent || bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > shared.wake_at_bytes
+               ? BPF_RB_FORCE_WAKEUP
+               : BPF_RB_NO_WAKEUP;
 }
 
 static __always_inline void send(struct tms_raw_event *event)
@@ -165,7 +169,8 @@ static __always_inline void send(struct tms_raw_event *event)
     bpf_ringbuf_submit(event, wake_flag(false));
 }
 
-static __always_inline void notify(struct task_struct *task, const struct thread *thread, __u16 kind, __s64 now)
+static __always_inline void notify(struct task_struct *task, const struct thread *thread, __u16 kind,
+                                   __s64 now)
 {
     struct tms_raw_event *event = new_event(task, thread, kind, now);
     if (event)

@@ -33,10 +33,12 @@ static __always_inline struct task_struct *sleeper_of(struct hrtimer *timer)
     return BPF_CORE_READ((struct hrtimer_sleeper *)timer, task);
 }
 
-static __always_inline void begin_wait(struct thread *thread, struct hrtimer *timer, const struct pt_regs *regs, __s64 now)
+static __always_inline void begin_wait(struct thread *thread, struct hrtimer *timer,
+                                       const struct pt_regs *regs, __s64 now)
 {
     long number = (long)regs->orig_ax;
-    bool restarted = number == NR_RESTART || (thread->phase == RESTARTING && signature_of(regs) == thread->signature);
+    bool restarted =
+        number == NR_RESTART || (thread->phase == RESTARTING && signature_of(regs) == thread->signature);
     __u32 call = number == NR_RESTART ? thread->wait.call : call_of(number);
     read_deadline(&thread->wait, timer, now);
     /* A deadline that has passed is lateness in a sleep, but for a lock or a queue only a way not to wait. */
@@ -93,26 +95,33 @@ static __always_inline void note_woken(struct thread *thread, struct task_struct
     note_runnable(thread, task);
 }
 
-static __always_inline void blame_quota(struct tms_raw_off *off, const struct thread *thread, struct task_struct *task, __s64 since, __s64 now)
+static __always_inline void blame_quota(struct tms_raw_off *off, const struct thread *thread,
+                                        struct task_struct *task, __s64 since, __s64 now)
 {
     struct task_group *group = (void *)thread->throttled_by;
     if (group && bpf_core_field_exists(group->cfs_bandwidth.quota)) {
         /* It was freed when the quota was last refilled; after that it only waited its turn. */
-        __s64 refilled = BPF_CORE_READ(group, cfs_bandwidth.period_timer.node.expires) - BPF_CORE_READ(group, cfs_bandwidth.period);
-        off->throttled_ns = (refilled > since && refilled < now && !is_throttled(task) ? refilled : now) - since;
+        __s64 refilled = BPF_CORE_READ(group, cfs_bandwidth.period_timer.node.expires) -
+                         BPF_CORE_READ(group, cfs_bandwidth.period);
+        off->throttled_ns =
+            (refilled > since && refilled < now && !is_throttled(task) ? refilled : now) - since;
     } else if (throttles_queues() && thread->queue == (__u64)BPF_CORE_READ(task, se.cfs_rq)) {
-        off->throttled_ns = (__s64)(BPF_CORE_READ(task, se.cfs_rq, throttled_clock_pelt_time) - thread->queue_stop_ns);
+        off->throttled_ns =
+            (__s64)(BPF_CORE_READ(task, se.cfs_rq, throttled_clock_pelt_time) - thread->queue_stop_ns);
         group = off->throttled_ns ? (void *)limiting_group(task) : NULL;
     }
     if (group)
-        bpf_probe_read_kernel_str(off->holder, sizeof off->holder, BPF_CORE_READ(group, css.cgroup, kn, name));
+        bpf_probe_read_kernel_str(off->holder, sizeof off->holder,
+                                  BPF_CORE_READ(group, css.cgroup, kn, name));
 }
 
 /* Of the task that is leaving the CPU and the one that had it at the start, names the likelier. */
-static __always_inline void blame_rival(struct tms_raw_off *off, const struct thread *thread, struct task_struct *last, __s64 waited)
+static __always_inline void blame_rival(struct tms_raw_off *off, const struct thread *thread,
+                                        struct task_struct *last, __s64 waited)
 {
     bool knows_first = thread->rival[0] && thread->rival_cpu == bpf_get_smp_processor_id();
-    bool last_ran_long = last->pid && (__s64)(last->se.sum_exec_runtime - last->se.prev_sum_exec_runtime) * 4 >= waited;
+    bool last_ran_long =
+        last->pid && (__s64)(last->se.sum_exec_runtime - last->se.prev_sum_exec_runtime) * 4 >= waited;
     if (last_ran_long || (last->pid && !knows_first)) {
         off->holder_pid = id_of(last->group_leader);
         bpf_core_read(off->holder, TMS_COMM_SIZE, &last->comm);
@@ -123,7 +132,8 @@ static __always_inline void blame_rival(struct tms_raw_off *off, const struct th
 }
 
 /* Reports a thread that gets a CPU from `last`; or, if that is NULL, one that never left or is still off. */
-static __always_inline void report_run(struct thread *thread, struct task_struct *task, struct task_struct *last, __u16 flags, __s64 now)
+static __always_inline void report_run(struct thread *thread, struct task_struct *task,
+                                       struct task_struct *last, __u16 flags, __s64 now)
 {
     struct tms_raw_event *event = new_event(task, thread, TMS_RAW_RUN, now);
     if (!event)
@@ -148,13 +158,15 @@ static __always_inline bool is_plain_sleep(const struct thread *thread)
     return thread->wait.call == TMS_CALL_NANOSLEEP || thread->wait.call == TMS_CALL_CLOCK_NANOSLEEP;
 }
 
-static __always_inline void expire_wait(struct thread *thread, struct task_struct *task, struct hrtimer *timer, __s64 now)
+static __always_inline void expire_wait(struct thread *thread, struct task_struct *task,
+                                        struct hrtimer *timer, __s64 now)
 {
     if (thread->phase != ARMED || thread->timer != (__u64)timer)
         return;
     unsigned int state = BPF_CORE_READ(task, __state);
     /* A plain sleep that a signal has woken still succeeds, now that its time is up. */
-    bool overtaken = !is_plain_sleep(thread) && thread->slept && (thread->on_cpu || (thread->off_reason == TMS_OFF_ASLEEP && !state));
+    bool overtaken = !is_plain_sleep(thread) && thread->slept &&
+                     (thread->on_cpu || (thread->off_reason == TMS_OFF_ASLEEP && !state));
     thread->flags |= overtaken ? TMS_RAW_OVERTAKEN : TMS_RAW_EXPIRED;
     thread->wait.shift_ns = timer->base->offset - thread->clock_offset_ns;
     /* The first freezer holds a sleeping task as it is, without waking it. */
@@ -174,10 +186,12 @@ static __always_inline __u8 reason_for_leaving(struct task_struct *task, bool pr
     if (preempted || !task->__state)
         return TMS_OFF_RUNNABLE;
     bool frozen = BPF_CORE_READ_BITFIELD(task, frozen);
-    return frozen || (task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ? TMS_OFF_STOPPED : TMS_OFF_ASLEEP;
+    return frozen || (task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ? TMS_OFF_STOPPED
+                                                                              : TMS_OFF_ASLEEP;
 }
 
-static __always_inline void leave_in_wait(struct thread *thread, struct task_struct *task, const struct pt_regs *regs, __s64 now)
+static __always_inline void leave_in_wait(struct thread *thread, struct task_struct *task,
+                                          const struct pt_regs *regs, __s64 now)
 {
     long result = (long)regs->ax;
     bool same_call = signature_of(regs) == thread->signature;
@@ -187,14 +201,18 @@ static __always_inline void leave_in_wait(struct thread *thread, struct task_str
     bool only_overtaken = thread->phase == RETURNING && (thread->flags & TMS_RAW_OVERTAKEN);
     bool cut_short = thread->phase == ARMED || thread->phase == RESTARTING || only_overtaken;
     bool ran_out = only_overtaken && !result && thread->wait.call <= TMS_CALL_LAST_POLL;
-    if (cut_short && same_call && thread->off_reason == TMS_OFF_STOPPED && (restarts || result == -EINTR || ran_out)) {
+    if (cut_short && same_call && thread->off_reason == TMS_OFF_STOPPED &&
+        (restarts || result == -EINTR || ran_out)) {
         /* select goes on with the time that it had left, and with none it sets no timer. */
         bool goes_on = restarts && (thread->wait.call != TMS_CALL_SELECT || now < thread->wait.soft_ns);
         thread->phase = INTERRUPTED;
-        thread->flags = (thread->flags & TMS_RAW_RESTARTED) | TMS_RAW_INTERRUPTED | (goes_on ? TMS_RAW_WILL_RESTART : 0);
+        thread->flags =
+            (thread->flags & TMS_RAW_RESTARTED) | TMS_RAW_INTERRUPTED | (goes_on ? TMS_RAW_WILL_RESTART : 0);
     } else if (thread->phase == RETURNING) {
         /* Asleep in the same call again is a new wait, unless the timer beat it to its first sleep. */
-        bool held = same_call && now - (thread->slept ? thread->in_ns : thread->wait.expired_ns) < RETURN_NS && (!asleep || !thread->slept) && (!asleep || result == -ENOSYS);
+        bool held = same_call &&
+                    now - (thread->slept ? thread->in_ns : thread->wait.expired_ns) < RETURN_NS &&
+                    (!asleep || !thread->slept) && (!asleep || result == -ENOSYS);
         thread->phase = held ? HELD : IDLE;
         if (held)
             notify(task, thread, TMS_RAW_HELD, now);
@@ -213,7 +231,10 @@ static __always_inline int flags_for_run(const struct thread *thread, __s64 now)
         return TMS_RAW_AGAIN;
     if (thread->off_reason != TMS_OFF_ASLEEP)
         return now - thread->out_ns >= HELD_NS ? 0 : -1;
-    return thread->phase == ARMED && thread->wait.call <= TMS_CALL_LAST_POLL && now > thread->wait.soft_ns - NEAR_DEADLINE_NS ? thread->flags : -1;
+    return thread->phase == ARMED && thread->wait.call <= TMS_CALL_LAST_POLL &&
+                   now > thread->wait.soft_ns - NEAR_DEADLINE_NS
+               ? thread->flags
+               : -1;
 }
 
 static __always_inline void expire_unseen(struct thread *thread, __s64 latest)
@@ -224,9 +245,11 @@ static __always_inline void expire_unseen(struct thread *thread, __s64 latest)
 }
 
 /* The thread was back after its deadline, with neither the expiry nor the switch seen. */
-static __always_inline void settle_unseen_wait(struct thread *thread, const struct pt_regs *regs, __s64 arrived)
+static __always_inline void settle_unseen_wait(struct thread *thread, const struct pt_regs *regs,
+                                               __s64 arrived)
 {
-    bool timed_out = signature_of(regs) == thread->signature && !regs->ax && thread->wait.call <= TMS_CALL_LAST_POLL;
+    bool timed_out =
+        signature_of(regs) == thread->signature && !regs->ax && thread->wait.call <= TMS_CALL_LAST_POLL;
     if (timed_out || is_plain_sleep(thread))
         expire_unseen(thread, arrived);
     else
@@ -237,11 +260,13 @@ static __always_inline void settle_unseen_wait(struct thread *thread, const stru
  * timer whose expiry went unseen has still let go of its sleeper. */
 static __always_inline void notice_unseen_expiry(struct thread *thread, __s64 now)
 {
-    if (thread->phase == ARMED && thread->slept && now >= thread->wait.soft_ns && !sleeper_of((void *)thread->timer))
+    if (thread->phase == ARMED && thread->slept && now >= thread->wait.soft_ns &&
+        !sleeper_of((void *)thread->timer))
         expire_unseen(thread, now);
 }
 
-static __always_inline void enter_in_wait(struct thread *thread, struct task_struct *task, struct task_struct *last, __s64 now)
+static __always_inline void enter_in_wait(struct thread *thread, struct task_struct *task,
+                                          struct task_struct *last, __s64 now)
 {
     int flags = flags_for_run(thread, now);
     if (flags >= 0)

@@ -23,7 +23,8 @@ static struct tms_thread *owner_of(struct tms_capture *capture, const struct tms
     return g_hash_table_lookup(capture->threads, GUINT_TO_POINTER(alarm->tid));
 }
 
-static void fire(struct tms_capture *capture, struct tms_thread *thread, struct tms_alarm *alarm, tms_mono time, bool overdue)
+static void fire(struct tms_capture *capture, struct tms_thread *thread, struct tms_alarm *alarm,
+                 tms_mono time, bool overdue)
 {
     struct tms_firing firing = alarm->firing;
     time = MAX(time, alarm->expired);
@@ -61,7 +62,8 @@ static void settle(struct tms_capture *capture, struct tms_alarm *alarm, tms_mon
     alarm->pending = false;
 }
 
-static void on_expiry(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event, struct tms_alarm *alarm)
+static void on_expiry(struct tms_capture *capture, struct tms_thread *thread,
+                      const struct tms_raw_event *event, struct tms_alarm *alarm)
 {
     if (!alarm && g_hash_table_size(capture->alarms) >= MOST_ALARMS) {
         capture->lost++;
@@ -73,7 +75,8 @@ static void on_expiry(struct tms_capture *capture, struct tms_thread *thread, co
         g_hash_table_insert(capture->alarms, &alarm->key, alarm);
     }
     settle(capture, alarm, event->head.time_ns);
-    if (!alarm->row || alarm->pid != thread->pid || alarm->call != event->wait.call || alarm->rhythm.period != event->alarm.period_ns) {
+    if (!alarm->row || alarm->pid != thread->pid || alarm->call != event->wait.call ||
+        alarm->rhythm.period != event->alarm.period_ns) {
         tms_row_return(alarm->row);
         alarm->call = (enum tms_raw_call)event->wait.call;
         alarm->row = tms_row_take(capture, thread, alarm->call, event->alarm.period_ns);
@@ -89,15 +92,16 @@ static void on_expiry(struct tms_capture *capture, struct tms_thread *thread, co
     tms_thread_ledger(thread);
 }
 
-static void on_signal(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event)
+static void on_signal(struct tms_capture *capture, struct tms_thread *thread,
+                      const struct tms_raw_event *event)
 {
     struct tms_alarm *oldest = NULL;
     GHashTableIter alarms;
     g_hash_table_iter_init(&alarms, capture->alarms);
     for (gpointer value; g_hash_table_iter_next(&alarms, NULL, &value);) {
         struct tms_alarm *alarm = value;
-        if (alarm->pending && !alarm->rhythm.period && alarm->pid == thread->pid && alarm->signal == event->alarm.signal &&
-            (!oldest || alarm->expired < oldest->expired))
+        if (alarm->pending && !alarm->rhythm.period && alarm->pid == thread->pid &&
+            alarm->signal == event->alarm.signal && (!oldest || alarm->expired < oldest->expired))
             oldest = alarm;
     }
     if (oldest)

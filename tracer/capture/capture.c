@@ -34,7 +34,8 @@ struct tms_capture *tms_capture_new(struct tms_writer *writer, const struct tms_
         .runtimes = g_hash_table_new(NULL, NULL),
         .alarms = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
         .row_pools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tms_row_pool_free),
-        .named_series = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free),
+        .named_series =
+            g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free),
         .culprits = g_hash_table_new(g_str_hash, g_str_equal),
         .speakers = g_ptr_array_new(),
         .channel = g_byte_array_new(),
@@ -63,7 +64,8 @@ void tms_capture_free(struct tms_capture *capture)
 tms_span tms_trace_time(const struct tms_capture *capture, tms_mono time)
 {
     tms_span suspended_ns = capture->suspended_ns - capture->options.suspended_ns;
-    return time - capture->options.start + suspended_ns - (time < capture->last_suspend ? capture->last_suspend_ns : 0);
+    return time - capture->options.start + suspended_ns -
+           (time < capture->last_suspend ? capture->last_suspend_ns : 0);
 }
 
 struct tms_thread *tms_thread_get(struct tms_capture *capture, uint32_t pid, uint32_t tid)
@@ -81,7 +83,8 @@ struct tms_thread *tms_thread_get(struct tms_capture *capture, uint32_t pid, uin
     return capture->last_thread = thread;
 }
 
-void tms_capture_note(struct tms_capture *capture, const struct tms_thread *thread, struct tms_event event, tms_mono known_at)
+void tms_capture_note(struct tms_capture *capture, const struct tms_thread *thread, struct tms_event event,
+                      tms_mono known_at)
 {
     event.pid = thread ? thread->pid : 0;
     event.tid = thread ? thread->tid : 0;
@@ -97,7 +100,8 @@ const char *tms_capture_culprit(struct tms_capture *capture, const char *text)
         return tms_writer_intern(capture->writer, "(other)");
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     known = tms_writer_intern(capture->writer, valid);
-    g_hash_table_insert(capture->culprits, (gpointer)tms_writer_intern(capture->writer, text), (gpointer)known);
+    g_hash_table_insert(capture->culprits, (gpointer)tms_writer_intern(capture->writer, text),
+                        (gpointer)known);
     return known;
 }
 
@@ -106,7 +110,10 @@ static void notice_suspend(struct tms_capture *capture, tms_span suspended_ns, t
     tms_span span = suspended_ns - capture->suspended_ns;
     if (span < TMS_JUMP_NS)
         return;
-    struct tms_event event = {.kind = TMS_EVENT_SUSPEND, .series = TMS_NO_SERIES, .at_ns = tms_trace_time(capture, time), .span_ns = span};
+    struct tms_event event = {.kind = TMS_EVENT_SUSPEND,
+                              .series = TMS_NO_SERIES,
+                              .at_ns = tms_trace_time(capture, time),
+                              .span_ns = span};
     tms_capture_note(capture, NULL, event, time);
     capture->suspended_ns = suspended_ns;
     capture->last_suspend = time;
@@ -214,7 +221,8 @@ static void forget_silent(struct tms_capture *capture)
     g_autoptr(GList) threads = g_hash_table_get_values(capture->threads);
     for (const GList *link = threads; link; link = link->next) {
         struct tms_thread *thread = link->data;
-        if (!thread->probed && !thread->callback && !thread->speaking && thread->last_heard < capture->now - SILENCE_NS)
+        if (!thread->probed && !thread->callback && !thread->speaking &&
+            thread->last_heard < capture->now - SILENCE_NS)
             forget(capture, thread);
     }
 }
@@ -243,7 +251,10 @@ void tms_capture_lost(struct tms_capture *capture, uint64_t count)
 
 void tms_capture_clock_step(struct tms_capture *capture, tms_span by)
 {
-    struct tms_event step = {.kind = TMS_EVENT_STEP, .series = TMS_NO_SERIES, .at_ns = tms_trace_time(capture, capture->now), .value = by};
+    struct tms_event step = {.kind = TMS_EVENT_STEP,
+                             .series = TMS_NO_SERIES,
+                             .at_ns = tms_trace_time(capture, capture->now),
+                             .value = by};
     tms_capture_note(capture, NULL, step, capture->now);
 }
 

@@ -27,7 +27,8 @@ struct tms_ledger *tms_thread_ledger(struct tms_thread *thread)
     /* A loop that has slept has nothing overdue, so only a saturated one needs much history. */
     struct tms_ledger *ledger = thread->ledger;
     if (ledger->size > thread->ledger_limit) {
-        tms_ledger_forget(ledger, MAX(ledger->accounts[TMS_CAUSE_ROUNDING].end, thread->deadline) - TMS_SECOND);
+        tms_ledger_forget(ledger,
+                          MAX(ledger->accounts[TMS_CAUSE_ROUNDING].end, thread->deadline) - TMS_SECOND);
         for (tms_span keep_ns = TMS_HOUR; ledger->size > MOST_STRETCHES; keep_ns /= 2)
             tms_ledger_forget(ledger, ledger->end - keep_ns);
         thread->ledger_limit = 2 * ledger->size + 64;
@@ -35,7 +36,8 @@ struct tms_ledger *tms_thread_ledger(struct tms_thread *thread)
     return ledger;
 }
 
-tms_span tms_thread_blame(struct tms_thread *thread, struct tms_firing *firing, tms_mono since, tms_mono until)
+tms_span tms_thread_blame(struct tms_thread *thread, struct tms_firing *firing, tms_mono since,
+                          tms_mono until)
 {
     const struct tms_ledger *ledger = tms_thread_ledger(thread);
     tms_span sum = 0;
@@ -48,7 +50,8 @@ tms_span tms_thread_blame(struct tms_thread *thread, struct tms_firing *firing, 
     return sum;
 }
 
-void tms_thread_name_culprit(struct tms_capture *capture, struct tms_thread *thread, struct tms_firing *firing, tms_mono since)
+void tms_thread_name_culprit(struct tms_capture *capture, struct tms_thread *thread,
+                             struct tms_firing *firing, tms_mono since)
 {
     enum tms_cause cause = tms_firing_cause(firing);
     if (cause == TMS_CAUSE_NONE)

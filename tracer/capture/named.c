@@ -14,7 +14,8 @@ struct heard {
     const struct tms_named_series *series;
 };
 
-static const struct tms_named_series *series_for(struct tms_capture *capture, const struct tms_message *message, const char *name)
+static const struct tms_named_series *series_for(struct tms_capture *capture,
+                                                 const struct tms_message *message, const char *name)
 {
     struct {
         int64_t period;
@@ -39,20 +40,22 @@ static const struct tms_named_series *series_for(struct tms_capture *capture, co
                                 .repeat = (enum tms_repeat)key.repeat,
                                 .period_ns = key.period};
     known = g_new(struct tms_named_series, 1);
-    *known = (struct tms_named_series){tms_writer_add_series(capture->writer, &series), tms_writer_intern(capture->writer, valid)};
+    *known = (struct tms_named_series){tms_writer_add_series(capture->writer, &series),
+                                       tms_writer_intern(capture->writer, valid)};
     g_hash_table_insert(capture->named_series, g_steal_pointer(&bytes), known);
     return known;
 }
 
 static bool is_plausible(const struct tms_capture *capture, const struct tms_message *message)
 {
-    const int64_t times[] = {message->due, message->first_due, message->last_run, message->delay, message->period, message->idle};
+    const int64_t times[] = {message->due,   message->first_due, message->last_run,
+                             message->delay, message->period,    message->idle};
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
         if (times[i] < -PLAUSIBLE_NS || times[i] > capture->now + PLAUSIBLE_NS)
             return false;
     }
-    return message->time >= capture->options.start && message->time < capture->now + TMS_DAY && message->tid &&
-           message->period >= 0 && message->delay >= 0 && message->repeat <= TMS_ON_GRID &&
+    return message->time >= capture->options.start && message->time < capture->now + TMS_DAY &&
+           message->tid && message->period >= 0 && message->delay >= 0 && message->repeat <= TMS_ON_GRID &&
            (!message->period || message->runs <= (uint64_t)(PLAUSIBLE_NS / message->period));
 }
 
@@ -80,7 +83,8 @@ static void accept_message(struct tms_capture *capture, const struct tms_message
         return;
     }
     struct heard *heard = g_new(struct heard, 1);
-    *heard = (struct heard){*message, message->kind == TMS_MESSAGE_BEGIN ? series_for(capture, message, name) : NULL};
+    *heard = (struct heard){*message,
+                            message->kind == TMS_MESSAGE_BEGIN ? series_for(capture, message, name) : NULL};
     g_queue_push_tail(&thread->messages, heard);
     capture->waiting_messages++;
     if (!thread->speaking)
@@ -95,14 +99,16 @@ void tms_capture_messages(struct tms_capture *capture, const void *bytes, size_t
     for (bool in_rubbish = false; channel->len - at >= TMS_SHORT_MESSAGE_SIZE;) {
         struct tms_message message = {0};
         memcpy(&message, channel->data + at, TMS_SHORT_MESSAGE_SIZE);
-        if (message.magic != TMS_MESSAGE_MAGIC || message.kind < TMS_MESSAGE_RUNTIME || message.kind > TMS_MESSAGE_END) {
+        if (message.magic != TMS_MESSAGE_MAGIC || message.kind < TMS_MESSAGE_RUNTIME ||
+            message.kind > TMS_MESSAGE_END) {
             capture->lost += !in_rubbish;
             in_rubbish = true;
             at++;
             continue;
         }
         in_rubbish = false;
-        size_t length = message.kind == TMS_MESSAGE_BEGIN ? sizeof message + message.name_size : TMS_SHORT_MESSAGE_SIZE;
+        size_t length =
+            message.kind == TMS_MESSAGE_BEGIN ? sizeof message + message.name_size : TMS_SHORT_MESSAGE_SIZE;
         if (channel->len - at < length)
             break;
         memcpy(&message, channel->data + at, MIN(length, sizeof message));
@@ -112,11 +118,13 @@ void tms_capture_messages(struct tms_capture *capture, const void *bytes, size_t
     g_byte_array_remove_range(channel, 0, (guint)at);
 }
 
-void tms_add_rhythm(struct tms_capture *capture, const struct tms_thread *thread, struct tms_firing *firing, const struct tms_message *run)
+void tms_add_rhythm(struct tms_capture *capture, const struct tms_thread *thread, struct tms_firing *firing,
+                    const struct tms_message *run)
 {
     const bool on_grid = run->repeat == TMS_ON_GRID;
     firing->has |= TMS_HAS_DRIFT | (run->last_run ? TMS_HAS_JITTER : 0);
-    firing->drift_ns = on_grid ? firing->late_ns : run->time - run->first_due - (tms_span)run->runs * run->period;
+    firing->drift_ns =
+        on_grid ? firing->late_ns : run->time - run->first_due - (tms_span)run->runs * run->period;
     firing->jitter_ns = run->last_run ? run->time - run->last_run - run->period : 0;
     /* On a grid, the slots that pass while this one waits do not run. */
     int64_t missed = on_grid ? firing->late_ns / run->period : 0;
@@ -133,7 +141,8 @@ void tms_add_rhythm(struct tms_capture *capture, const struct tms_thread *thread
 }
 
 /* With the kernel's record of when the thread slept or was held, all other time was the program's own. */
-static tms_mono explain_with_probes(struct tms_thread *thread, const struct tms_message *run, struct tms_firing *firing)
+static tms_mono explain_with_probes(struct tms_thread *thread, const struct tms_message *run,
+                                    struct tms_firing *firing)
 {
     /* If the wake for this timer was set early, its slack and the rest count from there. */
     bool set_early = thread->deadline < run->due && thread->deadline >= run->due - 2 * ROUNDING_NS &&
@@ -141,12 +150,14 @@ static tms_mono explain_with_probes(struct tms_thread *thread, const struct tms_
     tms_mono since = set_early ? thread->deadline : MIN(run->due, run->time);
     firing->observed = TMS_ALL_CAUSES;
     tms_firing_blame(firing, TMS_CAUSE_ROUNDING, since - run->due);
-    tms_firing_blame(firing, TMS_CAUSE_BUSY, run->time - since - tms_thread_blame(thread, firing, since, run->time));
+    tms_firing_blame(firing, TMS_CAUSE_BUSY,
+                     run->time - since - tms_thread_blame(thread, firing, since, run->time));
     return since;
 }
 
 /* Alone, a program knows only its own callbacks, and perhaps how long it has been idle in all. */
-static tms_mono explain_alone(struct tms_thread *thread, const struct tms_message *run, struct tms_firing *firing)
+static tms_mono explain_alone(struct tms_thread *thread, const struct tms_message *run,
+                              struct tms_firing *firing)
 {
     tms_mono since = MIN(run->due, run->time);
     tms_span busy_ns = tms_ledger_total(tms_thread_ledger(thread), TMS_CAUSE_BUSY, since);
@@ -155,8 +166,8 @@ static tms_mono explain_alone(struct tms_thread *thread, const struct tms_messag
         busy_ns += MAX(quiet_ns - MAX(run->idle - thread->idle_ns, 0), 0);
     }
     busy_ns = MIN(busy_ns, run->time - since);
-    firing->observed = TMS_CAUSE_BIT(TMS_CAUSE_ROUNDING) | TMS_CAUSE_BIT(TMS_CAUSE_BUSY) | TMS_CAUSE_BIT(TMS_CAUSE_SUSPEND) |
-                       TMS_CAUSE_BIT(TMS_CAUSE_UNKNOWN);
+    firing->observed = TMS_CAUSE_BIT(TMS_CAUSE_ROUNDING) | TMS_CAUSE_BIT(TMS_CAUSE_BUSY) |
+                       TMS_CAUSE_BIT(TMS_CAUSE_SUSPEND) | TMS_CAUSE_BIT(TMS_CAUSE_UNKNOWN);
     tms_firing_blame(firing, TMS_CAUSE_ROUNDING, since - run->due);
     tms_firing_blame(firing, TMS_CAUSE_BUSY, busy_ns);
     tms_firing_blame(firing, TMS_CAUSE_UNKNOWN, run->time - since - busy_ns);
@@ -168,13 +179,16 @@ static void on_begin(struct tms_capture *capture, struct tms_thread *thread, con
     const struct tms_message *run = &heard->message;
     tms_letter_disown(thread->running);
     struct tms_firing firing = {.series = heard->series->id,
-                                .has = run->period ? 0 : run->delay ? TMS_HAS_WAIT : 0,
+                                .has = run->period  ? 0
+                                       : run->delay ? TMS_HAS_WAIT
+                                                    : 0,
                                 .pid = thread->pid,
                                 .tid = thread->tid,
                                 .timer = run->timer,
                                 .fired_ns = tms_trace_time(capture, run->time),
                                 .wait_ns = run->period ? 0 : run->delay};
-    tms_mono since = thread->probed ? explain_with_probes(thread, run, &firing) : explain_alone(thread, run, &firing);
+    tms_mono since =
+        thread->probed ? explain_with_probes(thread, run, &firing) : explain_alone(thread, run, &firing);
     tms_mono armed = run->due - MAX(run->delay, run->period);
     if (armed < capture->last_suspend && run->time >= capture->last_suspend)
         tms_firing_blame(&firing, TMS_CAUSE_SUSPEND, capture->last_suspend_ns);
@@ -182,10 +196,15 @@ static void on_begin(struct tms_capture *capture, struct tms_thread *thread, con
     if (run->period)
         tms_add_rhythm(capture, thread, &firing, run);
     /* The wake that served this timer is not a firing of its own. */
-    if (thread->wake && thread->wake->at_ns >= tms_firing_due(&firing) - 2 * ROUNDING_NS && thread->deadline >= thread->callback_end)
+    if (thread->wake && thread->wake->at_ns >= tms_firing_due(&firing) - 2 * ROUNDING_NS &&
+        thread->deadline >= thread->callback_end)
         tms_outbox_withdraw(&capture->outbox, thread->wake);
     if (run->clamped) {
-        struct tms_event mark = {.kind = TMS_EVENT_MARK, .series = firing.series, .code = TMS_MARK_CLAMPED, .at_ns = firing.fired_ns, .value = 1};
+        struct tms_event mark = {.kind = TMS_EVENT_MARK,
+                                 .series = firing.series,
+                                 .code = TMS_MARK_CLAMPED,
+                                 .at_ns = firing.fired_ns,
+                                 .value = 1};
         tms_capture_note(capture, thread, mark, run->time);
     }
     tms_outbox_add_firing(&capture->outbox, &firing, &thread->running);
@@ -197,7 +216,8 @@ static void on_begin(struct tms_capture *capture, struct tms_thread *thread, con
 
 void tms_hear_until(struct tms_capture *capture, struct tms_thread *thread, tms_mono time)
 {
-    for (struct heard *heard; (heard = g_queue_peek_head(&thread->messages)) && heard->message.time <= time;) {
+    for (struct heard *heard;
+         (heard = g_queue_peek_head(&thread->messages)) && heard->message.time <= time;) {
         if (heard->series)
             on_begin(capture, thread, heard);
         else

@@ -29,7 +29,8 @@ static struct tms_letter *add(struct tms_outbox *outbox, tms_span at_ns)
     return letter;
 }
 
-void tms_outbox_add_firing(struct tms_outbox *outbox, const struct tms_firing *firing, struct tms_letter **owner)
+void tms_outbox_add_firing(struct tms_outbox *outbox, const struct tms_firing *firing,
+                           struct tms_letter **owner)
 {
     struct tms_letter *letter = add(outbox, firing->fired_ns);
     letter->is_event = false;

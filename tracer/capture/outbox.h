@@ -25,7 +25,8 @@ struct tms_outbox {
 void tms_outbox_fini(struct tms_outbox *outbox);
 
 /* If `owner` is not NULL it points to the letter until that is written or withdrawn, or takes another. */
-void tms_outbox_add_firing(struct tms_outbox *outbox, const struct tms_firing *firing, struct tms_letter **owner);
+void tms_outbox_add_firing(struct tms_outbox *outbox, const struct tms_firing *firing,
+                           struct tms_letter **owner);
 void tms_outbox_add_event(struct tms_outbox *outbox, const struct tms_event *event, tms_span known_at_ns);
 
 /* Both take NULL. */

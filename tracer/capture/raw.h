@@ -17,8 +17,8 @@ enum tms_raw_kind {
     TMS_RAW_AWAY,       /* it is back in its poll after long: `away` */
     TMS_RAW_STACK,      /* a tms_raw_stack */
     TMS_RAW_EXIT,
-    TMS_RAW_LOOP,       /* for the recorder: it is a loop thread, so its symbols may be needed */
-    TMS_RAW_PING,       /* for the recorder: something in the shared state needs a look */
+    TMS_RAW_LOOP, /* for the recorder: it is a loop thread, so its symbols may be needed */
+    TMS_RAW_PING, /* for the recorder: something in the shared state needs a look */
 };
 
 enum {
@@ -27,10 +27,10 @@ enum {
     TMS_RAW_AGAIN = 1 << 2,       /* follows TMS_RAW_HELD: it is still the same wake */
     TMS_RAW_INTERRUPTED = 1 << 3, /* a stop cut the wait short */
     TMS_RAW_WILL_RESTART = 1 << 4,
-    TMS_RAW_RESTARTED = 1 << 5,   /* the kernel started this wait, to go on with an interrupted one */
-    TMS_RAW_BY_ALARM = 1 << 6,    /* `alarm.key` woke the thread, at `wait.expired_ns` */
-    TMS_RAW_UNTIMED = 1 << 8,     /* the interrupt was not seen: `wait.expired_ns` is only the latest it can be */
-    TMS_RAW_UNFINISHED = 1 << 7,  /* the recording ends with the thread still in this state */
+    TMS_RAW_RESTARTED = 1 << 5, /* the kernel started this wait, to go on with an interrupted one */
+    TMS_RAW_BY_ALARM = 1 << 6,  /* `alarm.key` woke the thread, at `wait.expired_ns` */
+    TMS_RAW_UNTIMED = 1 << 8, /* the interrupt was not seen: `wait.expired_ns` is only the latest it can be */
+    TMS_RAW_UNFINISHED = 1 << 7, /* the recording ends with the thread still in this state */
 };
 
 /* Why a thread was off the CPU. */
@@ -58,7 +58,7 @@ enum tms_raw_call {
 
 struct tms_raw_wait {
     __s64 armed_ns;
-    __s64 suspended_ns; /* boot time less monotonic time, when it was armed */
+    __s64 suspended_ns;     /* boot time less monotonic time, when it was armed */
     __s64 soft_ns, hard_ns; /* its deadline, and that with the slack, as they stood then */
     __s64 shift_ns;         /* how far its own clock has jumped ahead since */
     __s64 expired_ns;
@@ -70,7 +70,7 @@ struct tms_raw_off {
     __s64 since_ns;
     __s64 throttled_ns; /* how much of the time that it could have run its cgroup was out of quota */
     __u32 reason;
-    __u32 holder_pid;              /* 0 if there is none, or it is not in the recorder's namespace */
+    __u32 holder_pid;             /* 0 if there is none, or it is not in the recorder's namespace */
     char holder[TMS_HOLDER_SIZE]; /* that cgroup if there was one; else the task that had the CPU, if any */
 };
 

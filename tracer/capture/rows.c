@@ -18,9 +18,9 @@ struct pool {
 static const char *call_name(enum tms_raw_call call)
 {
     static const char *const names[TMS_CALL_COUNT] = {
-        "wait",  "epoll_wait",   "poll",       "select",  "nanosleep",    "clock_nanosleep",
-        "futex", "sigtimedwait", "semtimedop", "mq_wait", "io_getevents", "io_uring_enter",
-        "timerfd", "posix_timer", "itimer"};
+        "wait",    "epoll_wait",   "poll",       "select",  "nanosleep",    "clock_nanosleep",
+        "futex",   "sigtimedwait", "semtimedop", "mq_wait", "io_getevents", "io_uring_enter",
+        "timerfd", "posix_timer",  "itimer"};
     return names[call];
 }
 
@@ -32,9 +32,11 @@ void tms_row_pool_free(gpointer pointer)
     g_free(pool);
 }
 
-static struct pool *pool_for(struct tms_capture *capture, const char *comm, enum tms_raw_call call, const struct tms_series *series)
+static struct pool *pool_for(struct tms_capture *capture, const char *comm, enum tms_raw_call call,
+                             const struct tms_series *series)
 {
-    g_autofree char *key = g_strdup_printf("%d %d %" G_GINT64_FORMAT " %s", call, series->housekeeping, series->period_ns, comm);
+    g_autofree char *key =
+        g_strdup_printf("%d %d %" G_GINT64_FORMAT " %s", call, series->housekeeping, series->period_ns, comm);
     struct pool *pool = g_hash_table_lookup(capture->row_pools, key);
     if (!pool) {
         pool = g_new0(struct pool, 1);
@@ -44,11 +46,14 @@ static struct pool *pool_for(struct tms_capture *capture, const char *comm, enum
     return pool;
 }
 
-struct tms_row *tms_row_take(struct tms_capture *capture, const struct tms_thread *thread, enum tms_raw_call call, tms_span period_ns)
+struct tms_row *tms_row_take(struct tms_capture *capture, const struct tms_thread *thread,
+                             enum tms_raw_call call, tms_span period_ns)
 {
     bool crowded = g_hash_table_size(capture->row_pools) >= MOST_POOLS;
     struct tms_series series = {
-        .kind = call < TMS_CALL_TIMERFD ? TMS_KIND_WAIT : period_ns ? TMS_KIND_INTERVAL : TMS_KIND_TIMEOUT,
+        .kind = call < TMS_CALL_TIMERFD ? TMS_KIND_WAIT
+                : period_ns             ? TMS_KIND_INTERVAL
+                                        : TMS_KIND_TIMEOUT,
         .repeat = period_ns ? TMS_ON_GRID : TMS_FROM_START,
         .period_ns = crowded ? 0 : period_ns,
         .housekeeping = (thread->named && call <= TMS_CALL_LAST_POLL) ||
@@ -59,8 +64,9 @@ struct tms_row *tms_row_take(struct tms_capture *capture, const struct tms_threa
     struct tms_row *row = g_queue_pop_head(&pool->free);
     if (row)
         return row;
-    g_autofree char *name = pool->rows->len ? g_strdup_printf("%s#%u %s", comm, pool->rows->len + 1, call_name(call))
-                                            : g_strdup_printf("%s %s", comm, call_name(call));
+    g_autofree char *name = pool->rows->len
+                                ? g_strdup_printf("%s#%u %s", comm, pool->rows->len + 1, call_name(call))
+                                : g_strdup_printf("%s %s", comm, call_name(call));
     series.name = name;
     row = g_new(struct tms_row, 1);
     *row = (struct tms_row){pool, tms_writer_add_series(capture->writer, &series)};

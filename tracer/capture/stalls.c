@@ -5,7 +5,8 @@
 
 void tms_on_stack(struct tms_thread *thread, const struct tms_raw_stack *stack)
 {
-    bool outweighed = thread->sample && thread->sample->weight_ns > stack->weight_ns && stack->away_ns <= thread->sample->head.time_ns;
+    bool outweighed = thread->sample && thread->sample->weight_ns > stack->weight_ns &&
+                      stack->away_ns <= thread->sample->head.time_ns;
     if (outweighed)
         return;
     g_free(thread->sample);
@@ -28,7 +29,10 @@ static const char *frames_since(struct tms_capture *capture, struct tms_thread *
 const char *tms_sampled_place(struct tms_capture *capture, struct tms_thread *thread, tms_mono since)
 {
     /* The sample may be from before the timer was due, as long as it is of the stretch that delayed it. */
-    bool current = thread->sample && (thread->sample->head.time_ns >= since || (thread->sample->head.time_ns >= thread->away_start && thread->away_end >= since) || thread->sample->away_ns >= thread->open_since);
+    bool current = thread->sample &&
+                   (thread->sample->head.time_ns >= since ||
+                    (thread->sample->head.time_ns >= thread->away_start && thread->away_end >= since) ||
+                    thread->sample->away_ns >= thread->open_since);
     const char *frames = current ? frames_since(capture, thread, 0) : NULL;
     if (!frames)
         return NULL;
@@ -62,7 +66,8 @@ void tms_on_away(struct tms_capture *capture, struct tms_thread *thread, const s
     tms_mono watched = away->watched_since_ns ? MAX(away->watched_since_ns, away->since_ns) : end;
     bool by_hook = end - watched >= away->longest_off_ns;
     tms_mono proven = by_hook ? watched : away->longest_off_since_ns;
-    tms_mono start = MAX(proven - away->since_ns <= limit_ns ? away->since_ns : proven, thread->named_stall_end);
+    tms_mono start =
+        MAX(proven - away->since_ns <= limit_ns ? away->since_ns : proven, thread->named_stall_end);
     if (MAX(end - watched, away->longest_off_ns) < limit_ns / 2 || end - start <= limit_ns)
         return;
     tms_span running_ns = end - away->since_ns - away->blocked_ns - away->held_ns;

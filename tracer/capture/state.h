@@ -30,8 +30,8 @@ struct tms_thread {
     struct tms_firing open; /* what `wake` held when the thread lost the CPU again */
     bool is_open;
     tms_mono open_since; /* when it last got a CPU */
-    uint64_t woken_by; /* the key of an alarm, or 0 */
-    tms_mono deadline; /* of the last wait that expired */
+    uint64_t woken_by;   /* the key of an alarm, or 0 */
+    tms_mono deadline;   /* of the last wait that expired */
     struct {
         tms_mono armed, due;
         bool valid;
@@ -52,10 +52,10 @@ struct tms_thread {
     tms_mono callback_start, callback_end, last_heard;
     tms_span idle_ns;
 
-    struct tms_raw_stack *sample; /* the weightiest since it last polled */
-    const char *sample_text;      /* its frames, once they were needed */
+    struct tms_raw_stack *sample;  /* the weightiest since it last polled */
+    const char *sample_text;       /* its frames, once they were needed */
     tms_mono away_start, away_end; /* its last long absence from its poll */
-    tms_mono named_stall_end; /* of the last stall that a callback's own report gave */
+    tms_mono named_stall_end;      /* of the last stall that a callback's own report gave */
 };
 
 /* The series of an announced timer. */
@@ -69,19 +69,19 @@ struct tms_capture {
     struct tms_writer *writer;
     struct tms_outbox outbox;
     tms_mono now, last_round; /* of this round, and of the one before */
-    tms_span suspended_ns;   /* as the probes count it */
-    tms_mono last_suspend;   /* when the last one was first seen */
+    tms_span suspended_ns;    /* as the probes count it */
+    tms_mono last_suspend;    /* when the last one was first seen */
     tms_span last_suspend_ns;
-    GHashTable *threads;     /* by tid */
+    GHashTable *threads; /* by tid */
     struct tms_thread *last_thread;
-    GHashTable *runtimes;    /* the pids whose unnamed waits are housekeeping */
-    GHashTable *alarms;      /* by key */
-    GHashTable *row_pools;   /* by name */
+    GHashTable *runtimes;  /* the pids whose unnamed waits are housekeeping */
+    GHashTable *alarms;    /* by key */
+    GHashTable *row_pools; /* by name */
     GHashTable *named_series;
-    GPtrArray *speakers;     /* the threads that have messages waiting */
-    GByteArray *channel;     /* the start of a message */
-    GArray *later;           /* of tms_raw_event: they belong to the next round */
-    GHashTable *culprits;    /* as given, to as stored */
+    GPtrArray *speakers;  /* the threads that have messages waiting */
+    GByteArray *channel;  /* the start of a message */
+    GArray *later;        /* of tms_raw_event: they belong to the next round */
+    GHashTable *culprits; /* as given, to as stored */
     bool heard_any;
     size_t waiting_messages;
     uint64_t handled, lost;
@@ -89,8 +89,10 @@ struct tms_capture {
 
 /* capture.c */
 tms_span tms_trace_time(const struct tms_capture *capture, tms_mono time);
-struct tms_thread *tms_thread_get(struct tms_capture *capture, uint32_t pid, uint32_t tid); /* NULL past a limit */
-void tms_capture_note(struct tms_capture *capture, const struct tms_thread *thread, struct tms_event event, tms_mono known_at);
+struct tms_thread *tms_thread_get(struct tms_capture *capture, uint32_t pid,
+                                  uint32_t tid); /* NULL past a limit */
+void tms_capture_note(struct tms_capture *capture, const struct tms_thread *thread, struct tms_event event,
+                      tms_mono known_at);
 
 /* Interns a culprit. Past a limit, all are the same, so that a long recording does not grow. */
 const char *tms_capture_culprit(struct tms_capture *capture, const char *text);
@@ -100,13 +102,17 @@ void tms_thread_book(struct tms_thread *thread, struct tms_stretch stretch);
 struct tms_ledger *tms_thread_ledger(struct tms_thread *thread);
 
 /* Blames the kernel's causes in the time from `since` to `until`, and returns their sum. */
-tms_span tms_thread_blame(struct tms_thread *thread, struct tms_firing *firing, tms_mono since, tms_mono until);
+tms_span tms_thread_blame(struct tms_thread *thread, struct tms_firing *firing, tms_mono since,
+                          tms_mono until);
 
 /* Names who was behind a firing's largest cause in the time since `since`. */
-void tms_thread_name_culprit(struct tms_capture *capture, struct tms_thread *thread, struct tms_firing *firing, tms_mono since);
+void tms_thread_name_culprit(struct tms_capture *capture, struct tms_thread *thread,
+                             struct tms_firing *firing, tms_mono since);
 
-/* rows.c: series for timers that have no name. One is lent to a thread or a timer for as long as that lives. */
-struct tms_row *tms_row_take(struct tms_capture *capture, const struct tms_thread *thread, enum tms_raw_call call, tms_span period_ns);
+/* rows.c: series for timers that have no name. One is lent to a thread or a timer for as long as that lives.
+ */
+struct tms_row *tms_row_take(struct tms_capture *capture, const struct tms_thread *thread,
+                             enum tms_raw_call call, tms_span period_ns);
 void tms_row_return(struct tms_row *row);
 uint32_t tms_row_series(const struct tms_row *row);
 void tms_row_pool_free(gpointer pool);
@@ -119,11 +125,13 @@ void tms_on_held(struct tms_capture *capture, struct tms_thread *thread);
 struct tms_firing tms_firing_at_expiry(const struct tms_capture *capture, const struct tms_raw_event *event);
 
 /* Hands in a kernel timer's firing at `time`, or notes that it was still overdue then. */
-void tms_post_firing(struct tms_capture *capture, struct tms_thread *thread, struct tms_firing *firing, tms_mono time, bool overdue);
+void tms_post_firing(struct tms_capture *capture, struct tms_thread *thread, struct tms_firing *firing,
+                     tms_mono time, bool overdue);
 
 /* alarms.c */
 void tms_on_alarm(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event);
-void tms_alarm_woke(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event);
+void tms_alarm_woke(struct tms_capture *capture, struct tms_thread *thread,
+                    const struct tms_raw_event *event);
 
 /* Settles and forgets the alarms of a process that has ended, or with `pid` 0, all of them. */
 void tms_alarms_end(struct tms_capture *capture, uint32_t pid);

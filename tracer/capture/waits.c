@@ -12,15 +12,16 @@ static const char *holder_of(struct tms_capture *capture, const struct tms_raw_o
     if (!off->holder[0])
         return NULL;
     char text[TMS_HOLDER_SIZE + 32];
-    int length = g_snprintf(text, sizeof text, "%s%.*s", off->throttled_ns ? "cgroup " : "", TMS_HOLDER_SIZE, off->holder);
+    int length = g_snprintf(text, sizeof text, "%s%.*s", off->throttled_ns ? "cgroup " : "", TMS_HOLDER_SIZE,
+                            off->holder);
     if (off->holder_pid)
         g_snprintf(text + length, sizeof text - (size_t)length, " (pid %u)", off->holder_pid);
     return tms_capture_culprit(capture, text);
 }
 
 /* Books the time from `since` in which the thread wanted to run, and blames it if there is a firing. */
-static void account_delay(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event,
-                          tms_mono since, struct tms_firing *firing)
+static void account_delay(struct tms_capture *capture, struct tms_thread *thread,
+                          const struct tms_raw_event *event, tms_mono since, struct tms_firing *firing)
 {
     const struct tms_raw_off *off = &event->off;
     const tms_mono now = event->head.time_ns;
@@ -58,7 +59,8 @@ struct tms_firing tms_firing_at_expiry(const struct tms_capture *capture, const 
     if (jumped && wait->shift_ns > 0 && wait->expired_ns - soft > wait->hard_ns - wait->soft_ns + TMS_JUMP_NS)
         soft = wait->expired_ns;
     tms_firing_blame(&firing, TMS_CAUSE_SUSPEND, suspended_ns);
-    tms_firing_blame(&firing, suspended_ns && jumped ? TMS_CAUSE_SUSPEND : TMS_CAUSE_CLOCK, soft - wait->soft_ns);
+    tms_firing_blame(&firing, suspended_ns && jumped ? TMS_CAUSE_SUSPEND : TMS_CAUSE_CLOCK,
+                     soft - wait->soft_ns);
 
     /* The thread may have asked for a time that had already passed. */
     tms_mono asleep = MIN(MAX(soft, wait->armed_ns), wait->expired_ns);
@@ -70,7 +72,8 @@ struct tms_firing tms_firing_at_expiry(const struct tms_capture *capture, const 
     return firing;
 }
 
-void tms_post_firing(struct tms_capture *capture, struct tms_thread *thread, struct tms_firing *firing, tms_mono time, bool overdue)
+void tms_post_firing(struct tms_capture *capture, struct tms_thread *thread, struct tms_firing *firing,
+                     tms_mono time, bool overdue)
 {
     firing->pid = thread->pid;
     firing->tid = thread->tid;
@@ -89,15 +92,17 @@ void tms_post_firing(struct tms_capture *capture, struct tms_thread *thread, str
     }
 }
 
-static void post_wake(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event, struct tms_firing *firing)
+static void post_wake(struct tms_capture *capture, struct tms_thread *thread,
+                      const struct tms_raw_event *event, struct tms_firing *firing)
 {
     firing->has |= TMS_HAS_CPU;
     firing->cpu = event->head.cpu;
     tms_post_firing(capture, thread, firing, event->head.time_ns, event->head.flags & TMS_RAW_UNFINISHED);
 }
 
-static void describe_wait(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_wait *wait,
-                          struct tms_firing *firing, tms_mono armed, tms_mono due)
+static void describe_wait(struct tms_capture *capture, struct tms_thread *thread,
+                          const struct tms_raw_wait *wait, struct tms_firing *firing, tms_mono armed,
+                          tms_mono due)
 {
     if (!thread->rows[wait->call])
         thread->rows[wait->call] = tms_row_take(capture, thread, (enum tms_raw_call)wait->call, 0);
@@ -108,7 +113,8 @@ static void describe_wait(struct tms_capture *capture, struct tms_thread *thread
 }
 
 /* Time before an overdue wait was even asked for may have been taken from the thread, not spent by it. */
-static void look_into_busy(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_wait *wait, struct tms_firing *firing)
+static void look_into_busy(struct tms_capture *capture, struct tms_thread *thread,
+                           const struct tms_raw_wait *wait, struct tms_firing *firing)
 {
     if (firing->cause_ns[TMS_CAUSE_BUSY] < 100 * TMS_US)
         return;
@@ -120,12 +126,14 @@ static void look_into_busy(struct tms_capture *capture, struct tms_thread *threa
     tms_thread_name_culprit(capture, thread, firing, since);
 }
 
-static void on_expiry(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event)
+static void on_expiry(struct tms_capture *capture, struct tms_thread *thread,
+                      const struct tms_raw_event *event)
 {
     const struct tms_raw_wait *wait = &event->wait;
     struct tms_firing firing = tms_firing_at_expiry(capture, event);
     const tms_mono hard = wait->expired_ns - firing.cause_ns[TMS_CAUSE_IRQ];
-    const tms_mono soft = hard - firing.cause_ns[TMS_CAUSE_SLACK] - MAX(firing.cause_ns[TMS_CAUSE_UNKNOWN], 0);
+    const tms_mono soft =
+        hard - firing.cause_ns[TMS_CAUSE_SLACK] - MAX(firing.cause_ns[TMS_CAUSE_UNKNOWN], 0);
     tms_mono armed = wait->armed_ns;
     tms_mono due = wait->soft_ns;
     if ((event->head.flags & TMS_RAW_RESTARTED) && thread->interrupted.valid) {
@@ -141,14 +149,18 @@ static void on_expiry(struct tms_capture *capture, struct tms_thread *thread, co
     /* Asleep in its poll, a loop is idle. Any other sleep is its own code holding it. */
     tms_mono idle_since = wait->call <= TMS_CALL_LAST_POLL ? wait->armed_ns : soft;
     tms_thread_book(thread, (struct tms_stretch){idle_since, soft, TMS_CAUSE_ROUNDING, NULL});
-    tms_thread_book(thread, (struct tms_stretch){soft, hard, event->head.flags & TMS_RAW_UNTIMED ? TMS_CAUSE_UNKNOWN : TMS_CAUSE_SLACK, NULL});
+    tms_thread_book(thread, (struct tms_stretch){soft, hard,
+                                                 event->head.flags & TMS_RAW_UNTIMED ? TMS_CAUSE_UNKNOWN
+                                                                                     : TMS_CAUSE_SLACK,
+                                                 NULL});
     tms_thread_book(thread, (struct tms_stretch){hard, wait->expired_ns, TMS_CAUSE_IRQ, NULL});
     describe_wait(capture, thread, wait, &firing, armed, due);
     account_delay(capture, thread, event, wait->expired_ns, &firing);
     post_wake(capture, thread, event, &firing);
 }
 
-static void on_interruption(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event)
+static void on_interruption(struct tms_capture *capture, struct tms_thread *thread,
+                            const struct tms_raw_event *event)
 {
     const struct tms_raw_wait *wait = &event->wait;
     if (!(event->head.flags & TMS_RAW_RESTARTED) || !thread->interrupted.valid) {
@@ -159,9 +171,11 @@ static void on_interruption(struct tms_capture *capture, struct tms_thread *thre
     const tms_mono stopped = MAX(event->off.since_ns, due);
     bool goes_on = (event->head.flags & (TMS_RAW_WILL_RESTART | TMS_RAW_UNFINISHED)) == TMS_RAW_WILL_RESTART;
     thread->interrupted.valid = goes_on;
-    tms_thread_book(thread, (struct tms_stretch){wait->armed_ns, event->off.since_ns, TMS_CAUSE_ROUNDING, NULL});
+    tms_thread_book(thread,
+                    (struct tms_stretch){wait->armed_ns, event->off.since_ns, TMS_CAUSE_ROUNDING, NULL});
     account_delay(capture, thread, event, event->off.since_ns, NULL);
-    /* The call returns EINTR. That is its timeout as far as the program can tell, if the deadline has passed. */
+    /* The call returns EINTR. That is its timeout as far as the program can tell, if the deadline has passed.
+     */
     if (goes_on || event->head.time_ns < due)
         return;
     struct tms_firing firing = {.observed = KERNEL_CAUSES};
@@ -173,10 +187,12 @@ static void on_interruption(struct tms_capture *capture, struct tms_thread *thre
 }
 
 /* No firing, but a named timer may have come due while the thread slept. */
-static void on_other_wake(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event)
+static void on_other_wake(struct tms_capture *capture, struct tms_thread *thread,
+                          const struct tms_raw_event *event)
 {
     const struct tms_raw_wait *wait = &event->wait;
-    tms_mono woken = event->head.flags & (TMS_RAW_OVERTAKEN | TMS_RAW_BY_ALARM) ? wait->expired_ns : event->head.time_ns;
+    tms_mono woken =
+        event->head.flags & (TMS_RAW_OVERTAKEN | TMS_RAW_BY_ALARM) ? wait->expired_ns : event->head.time_ns;
     tms_mono soft = MIN(wait->soft_ns, woken);
     enum tms_cause overslept = event->head.flags & TMS_RAW_OVERTAKEN  ? TMS_CAUSE_RUNQUEUE
                                : event->head.flags & TMS_RAW_BY_ALARM ? TMS_CAUSE_IRQ
@@ -190,7 +206,8 @@ static void on_other_wake(struct tms_capture *capture, struct tms_thread *thread
     account_delay(capture, thread, event, woken, NULL);
 }
 
-static void on_continuation(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event)
+static void on_continuation(struct tms_capture *capture, struct tms_thread *thread,
+                            const struct tms_raw_event *event)
 {
     /* The moment on the CPU in between was the kernel's, not the program's. */
     tms_mono since = thread->is_open ? thread->open_since : event->off.since_ns;

@@ -6,7 +6,8 @@
 
 static char *quoted(const char *word)
 {
-    bool plain = *word && *word != '-' && !word[strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-/+")];
+    bool plain =
+        *word && *word != '-' && !word[strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-/+")];
     return plain ? g_strdup(word) : g_shell_quote(word);
 }
 
@@ -14,15 +15,19 @@ static const char *advice_on_cause(const struct tms_figures *worst)
 {
     switch (worst->cause) {
     case TMS_CAUSE_SLACK:
-        return "a timerfd, which has no slack, or a lower nice value: a poll may run over by 0.1%, and by 0.5% when niced";
+        return "a timerfd, which has no slack, or a lower nice value: a poll may run over by 0.1%, and by "
+               "0.5% when niced";
     case TMS_CAUSE_IRQ:
         return "keeping the CPU out of deep idle states, or on a virtual machine, a look at its steal time";
     case TMS_CAUSE_RUNQUEUE:
-        return "a CPU of its own (taskset), a higher priority (nice, chrt), or less of whatever it waits behind";
+        return "a CPU of its own (taskset), a higher priority (nice, chrt), or less of whatever it waits "
+               "behind";
     case TMS_CAUSE_THROTTLED:
         return "a higher CPU quota (cpu.max), or fewer busy threads in that cgroup";
     case TMS_CAUSE_STOPPED:
-        return worst->series->schedule ? NULL : "finding what stops or freezes the process: job control, a debugger, a paused container";
+        return worst->series->schedule
+                   ? NULL
+                   : "finding what stops or freezes the process: job control, a debugger, a paused container";
     case TMS_CAUSE_CLOCK:
         return worst->series->schedule ? NULL : "waiting on CLOCK_MONOTONIC, which no step moves";
     default:
@@ -42,7 +47,8 @@ char *tms_advice(const struct tms_trace *trace, const struct tms_figures *worst,
 {
     bool simulated = trace->info.source == TMS_SIMULATED;
     if (lacks_script_names(trace))
-        return g_strdup("recording `node --perf-basic-prof --interpreted-frames-native-stack`, to name the JavaScript in stalls");
+        return g_strdup("recording `node --perf-basic-prof --interpreted-frames-native-stack`, to name the "
+                        "JavaScript in stalls");
     if (worst && worst->trouble->marks[TMS_MARK_CLAMPED])
         return g_strdup("waiting in steps of at most 2^31-1 ms, and reading the clock again after each");
     if (worst && worst->trouble->marks[TMS_MARK_DOUBLED])

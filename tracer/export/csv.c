@@ -25,7 +25,8 @@ static inline char *put_cell(char *at, bool observed, int64_t value)
     return observed ? tms_put_number(at, value) : at;
 }
 
-static inline char *put_row(char *at, const struct tms_firing *firing, const GString *name, enum tms_kind kind, const GString *culprit)
+static inline char *put_row(char *at, const struct tms_firing *firing, const GString *name,
+                            enum tms_kind kind, const GString *culprit)
 {
     at = mempcpy(at, name->str, name->len);
     *at++ = ',';
@@ -66,7 +67,8 @@ void tms_csv_write(struct tms_reader *reader, struct tms_window window, FILE *ou
         const struct tms_series *series = tms_catalog_series(catalog, firing->series);
         const GString *name = tms_spelling_of(&names, series->name);
         const GString *culprit = tms_spelling_of(&culprits, firing->culprit);
-        char *at = tms_lines_begin(&lines, name->len + culprit->len + (size_t)(NUMBERS_IN_A_ROW + 2) * TMS_NUMBER_SIZE);
+        char *at = tms_lines_begin(&lines, name->len + culprit->len +
+                                               (size_t)(NUMBERS_IN_A_ROW + 2) * TMS_NUMBER_SIZE);
         if (!tms_lines_end(&lines, put_row(at, firing, name, series->kind, culprit)))
             break;
     }

@@ -39,18 +39,20 @@ static json_t *worst_of(const struct tms_firing *worst)
 {
     if (!worst->late_ns)
         return NULL;
-    return json_pack("{sI sI so* so* so}", "fired_ns", (json_int_t)worst->fired_ns, "late_ns", (json_int_t)worst->late_ns, "cause",
-                     cause_if_any(tms_firing_cause(worst)), "culprit", tms_json_text(worst->culprit), "causes_ns",
-                     causes_of(worst->cause_ns, worst->blamed));
+    return json_pack("{sI sI so* so* so}", "fired_ns", (json_int_t)worst->fired_ns, "late_ns",
+                     (json_int_t)worst->late_ns, "cause", cause_if_any(tms_firing_cause(worst)), "culprit",
+                     tms_json_text(worst->culprit), "causes_ns", causes_of(worst->cause_ns, worst->blamed));
 }
 
 static json_t *series_of(const struct tms_figures *figures)
 {
     const struct tms_series *series = figures->series;
     const struct tms_trouble *trouble = figures->trouble;
-    json_t *late = !figures->count ? NULL
-                                   : json_pack("{sI sI sI sI}", "min", (json_int_t)figures->min_ns, "p50", (json_int_t)figures->p50_ns,
-                                               "p99", (json_int_t)figures->p99_ns, "max", (json_int_t)figures->max_ns);
+    json_t *late = !figures->count
+                       ? NULL
+                       : json_pack("{sI sI sI sI}", "min", (json_int_t)figures->min_ns, "p50",
+                                   (json_int_t)figures->p50_ns, "p99", (json_int_t)figures->p99_ns, "max",
+                                   (json_int_t)figures->max_ns);
     const struct {
         const char *key;
         json_t *value;
@@ -79,7 +81,8 @@ static json_t *series_of(const struct tms_figures *figures)
     }
     for (int mark = 0; mark < TMS_MARK_COUNT; mark++) {
         if (trouble->marks[mark])
-            json_object_set_new_nocheck(object, tms_mark_name((enum tms_mark)mark), json_integer((json_int_t)trouble->marks[mark]));
+            json_object_set_new_nocheck(object, tms_mark_name((enum tms_mark)mark),
+                                        json_integer((json_int_t)trouble->marks[mark]));
     }
     return object;
 }
@@ -91,8 +94,9 @@ static json_t *stall_of(const struct tms_event *stall)
     for (char **frame = frames; *frame; frame++)
         json_array_append_new(stack, tms_json_text(*frame));
     const char *state = tms_stall_state_name(stall->code);
-    return json_pack("{sI sI sI sI ss* so}", "start_ns", (json_int_t)stall->at_ns, "duration_ns", (json_int_t)stall->span_ns, "pid",
-                     (json_int_t)stall->pid, "tid", (json_int_t)stall->tid, "state", *state ? state : NULL, "stack", stack);
+    return json_pack("{sI sI sI sI ss* so}", "start_ns", (json_int_t)stall->at_ns, "duration_ns",
+                     (json_int_t)stall->span_ns, "pid", (json_int_t)stall->pid, "tid", (json_int_t)stall->tid,
+                     "state", *state ? state : NULL, "stack", stack);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -106,11 +110,13 @@ static int compare_starts(const void *left, const void *right)
 void tms_json_write(const struct tms_trace *trace, FILE *out)
 {
     const struct tms_info *info = &trace->info;
-    json_t *head = json_pack("{sI sI sb sI ss* so* ss* sI sI}", "firings", (json_int_t)trace->tally.firings, "lost",
-                             (json_int_t)tms_trace_lost(trace), "truncated", trace->truncated, "damaged_bytes",
-                             (json_int_t)trace->damaged_bytes, "source", trace->has_info ? tms_source_name(info->source) : NULL, "title",
-                             tms_json_text(info->title), "start", trace->has_info ? tms_timestamp_text(info->start, 0).text : NULL,
-                             "duration_ns", (json_int_t)trace->duration_ns, "stall_count", (json_int_t)trace->tally.stall_count);
+    json_t *head =
+        json_pack("{sI sI sb sI ss* so* ss* sI sI}", "firings", (json_int_t)trace->tally.firings, "lost",
+                  (json_int_t)tms_trace_lost(trace), "truncated", trace->truncated, "damaged_bytes",
+                  (json_int_t)trace->damaged_bytes, "source",
+                  trace->has_info ? tms_source_name(info->source) : NULL, "title", tms_json_text(info->title),
+                  "start", trace->has_info ? tms_timestamp_text(info->start, 0).text : NULL, "duration_ns",
+                  (json_int_t)trace->duration_ns, "stall_count", (json_int_t)trace->tally.stall_count);
     fputc('{', out);
     json_dumpf(head, out, JSON_ENSURE_ASCII | JSON_EMBED);
     json_decref(head);

@@ -39,7 +39,8 @@ static bool has_story(const struct tms_figures *figures)
     bool marked = false;
     for (int mark = 0; mark < TMS_MARK_COUNT; mark++)
         marked |= figures->trouble->marks[mark] != 0;
-    return !figures->series->housekeeping && (figures->harm_ns || marked || tms_span_size(figures->drift_ns) > TMS_LATE_NS);
+    return !figures->series->housekeeping &&
+           (figures->harm_ns || marked || tms_span_size(figures->drift_ns) > TMS_LATE_NS);
 }
 
 static void tell_stories(const struct report *report)
@@ -62,16 +63,19 @@ static void tell_stories(const struct report *report)
     }
 }
 
-static void say_row(const struct report *report, const struct tms_figures *figures, const int widths[], int name_width)
+static void say_row(const struct report *report, const struct tms_figures *figures, const int widths[],
+                    int name_width)
 {
     g_autoptr(GString) row = g_string_new(NULL);
     tms_text_append_cell(row, figures ? figures->series->name : "SERIES", name_width);
     for (int i = 0; i < TMS_TABLE_COLUMNS; i++) {
         enum tms_table_column column = (enum tms_table_column)i;
         struct tms_label cell = figures ? tms_table_cell(figures, column) : (struct tms_label){""};
-        g_string_append_printf(row, "  %*s", column == TMS_TABLE_CAUSE ? 0 : widths[column], figures ? cell.text : tms_table_heading(column));
+        g_string_append_printf(row, "  %*s", column == TMS_TABLE_CAUSE ? 0 : widths[column],
+                               figures ? cell.text : tms_table_heading(column));
     }
-    say(report, "%s%s%s", row->str, figures && figures->culprit ? ": " : "", figures && figures->culprit ? figures->culprit : "");
+    say(report, "%s%s%s", row->str, figures && figures->culprit ? ": " : "",
+        figures && figures->culprit ? figures->culprit : "");
 }
 
 static void tell_table(const struct report *report)
@@ -84,18 +88,22 @@ static void tell_table(const struct report *report)
     int widths[TMS_TABLE_COLUMNS] = {0};
     for (size_t i = 0; i < shown; i++) {
         g_autofree char *name = tms_text_printable(report->series[i].series->name);
-        name_width = MAX(name_width, MIN(tms_text_width(name), report->options->all ? INT16_MAX : NAME_WIDTH));
+        name_width =
+            MAX(name_width, MIN(tms_text_width(name), report->options->all ? INT16_MAX : NAME_WIDTH));
         for (int column = 0; column < TMS_TABLE_COLUMNS; column++) {
             size_t cell = strlen(tms_table_cell(&report->series[i], (enum tms_table_column)column).text);
-            widths[column] = MAX(widths[column], (int)MAX(cell, strlen(tms_table_heading((enum tms_table_column)column))));
+            widths[column] =
+                MAX(widths[column], (int)MAX(cell, strlen(tms_table_heading((enum tms_table_column)column))));
         }
     }
     for (size_t i = 0; shown && i <= shown; i++)
         say_row(report, i ? &report->series[i - 1] : NULL, widths, name_width);
     if (shown < own)
-        say(report, "and %s more series; `report --all` lists them", tms_count_text(report->count - shown).text);
+        say(report, "and %s more series; `report --all` lists them",
+            tms_count_text(report->count - shown).text);
     else if (shown < report->count)
-        say(report, "and %s series of the runtime's own waits; `report --all` lists them", tms_count_text(report->count - shown).text);
+        say(report, "and %s series of the runtime's own waits; `report --all` lists them",
+            tms_count_text(report->count - shown).text);
     if (report->count)
         skip_line(report);
 }
@@ -122,7 +130,8 @@ static void tell_stalls(const struct report *report)
     if (tally->stall_count == 1)
         say(report, "The loop stalled once:");
     else
-        say(report, "The loop stalled %s times, for %s in all. The longest:", tms_count_text(tally->stall_count).text,
+        say(report,
+            "The loop stalled %s times, for %s in all. The longest:", tms_count_text(tally->stall_count).text,
             tms_duration_text(tally->stalled_ns).text);
     for (guint i = 0; i < MIN(tally->stalls->len, STALLS); i++) {
         const struct tms_event *stall = &g_array_index(tally->stalls, struct tms_event, i);
@@ -142,7 +151,8 @@ static void tell_source(const struct report *report)
     words[0] = g_ascii_toupper(words[0]);
     say(report, "%s.", words);
     if (trace->has_info && trace->info.source == TMS_SELF_TIMED)
-        say(report, "Kernel causes (slack, irq, runqueue, throttled, stopped) are absent: they need `sudo timerscope record`.");
+        say(report, "Kernel causes (slack, irq, runqueue, throttled, stopped) are absent: they need `sudo "
+                    "timerscope record`.");
     g_autofree char *advice = tms_advice(trace, report->count ? report->series : NULL, report->options->path);
     if (advice)
         say(report, "Try: %s", advice);

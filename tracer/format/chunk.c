@@ -158,26 +158,29 @@ static tms_status read_file_header(struct tms_chunk_source *source, const char *
     bool whole = need(source, TMS_FILE_HEADER_SIZE);
     if (!whole && errno)
         return tms_fail_file(error, path, errno);
-    if (!source->window->len || memcmp(source->window->str, TMS_FILE_MAGIC,
-                                       MIN(source->window->len, TMS_MAGIC_SIZE)) != 0)
+    if (!source->window->len ||
+        memcmp(source->window->str, TMS_FILE_MAGIC, MIN(source->window->len, TMS_MAGIC_SIZE)) != 0)
         return tms_fail(error, TMS_INVALID,
                         "%s: %s; make one with `timerscope record` or `timerscope sim FILE -o TRACE`", path,
                         source->window->len ? "not a timerscope trace" : "empty, not a timerscope trace");
     if (!whole)
-        return tms_fail(error, TMS_INVALID, "%s: the trace is cut off inside its header; nothing is left", path);
+        return tms_fail(error, TMS_INVALID, "%s: the trace is cut off inside its header; nothing is left",
+                        path);
     uint32_t version;
     memcpy(&version, source->window->str + TMS_MAGIC_SIZE, sizeof version);
     if (GUINT32_FROM_LE(version) != TMS_FORMAT_VERSION)
-        return tms_fail(error, TMS_INVALID,
-                        "%s: trace format version %u, and this timerscope reads version %d; upgrade timerscope",
-                        path, GUINT32_FROM_LE(version), TMS_FORMAT_VERSION);
+        return tms_fail(
+            error, TMS_INVALID,
+            "%s: trace format version %u, and this timerscope reads version %d; upgrade timerscope", path,
+            GUINT32_FROM_LE(version), TMS_FORMAT_VERSION);
     source->at = TMS_FILE_HEADER_SIZE;
     return TMS_OK;
 }
 
 struct tms_chunk_source *tms_chunk_source_open(const char *path, struct tms_error *error)
 {
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    int fd =
+        strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         tms_fail_file(error, path, errno);
         return NULL;
@@ -256,8 +259,9 @@ bool tms_chunk_source_next(struct tms_chunk_source *source, struct tms_chunk *ch
 struct tms_cursor tms_chunk_source_payload(struct tms_chunk_source *source)
 {
     g_string_set_size(source->payload, source->payload_size);
-    size_t size = ZSTD_decompressDCtx(source->zstd, source->payload->str, source->payload_size,
-                                      source->window->str + source->at - source->stored_size, source->stored_size);
+    size_t size =
+        ZSTD_decompressDCtx(source->zstd, source->payload->str, source->payload_size,
+                            source->window->str + source->at - source->stored_size, source->stored_size);
     bool broken = size != source->payload_size;
     const uint8_t *bytes = (const uint8_t *)source->payload->str;
     return (struct tms_cursor){bytes, bytes + (broken ? 0 : size), broken};

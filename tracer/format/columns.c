@@ -1,7 +1,7 @@
 #include "tracer/format/columns.h"
 
-void tms_event_write(const struct tms_event *event, tms_span base_ns, struct tms_dictionary_writer *dictionary,
-                     GString *out)
+void tms_event_write(const struct tms_event *event, tms_span base_ns,
+                     struct tms_dictionary_writer *dictionary, GString *out)
 {
     /* Eleven numbers are under 128 bytes, so the row's length takes one byte and can be filled in last. */
     size_t length_at = out->len;

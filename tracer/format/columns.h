@@ -53,8 +53,8 @@ static inline void tms_history_start(struct tms_history *history, uint32_t chunk
 }
 
 /* An event is stored as a row, with its time counted from `base_ns`. */
-void tms_event_write(const struct tms_event *event, tms_span base_ns, struct tms_dictionary_writer *dictionary,
-                     GString *out);
+void tms_event_write(const struct tms_event *event, tms_span base_ns,
+                     struct tms_dictionary_writer *dictionary, GString *out);
 
 /* Returns false for a kind of event that this version does not know, which the caller skips. */
 bool tms_event_read(struct tms_event *event, tms_span base_ns, const struct tms_catalog *catalog,

@@ -125,8 +125,8 @@ static inline bool get_firing(struct tms_decoder *decoder)
 bool tms_decoder_next(struct tms_decoder *decoder, struct tms_record *record)
 {
     while (decoder->firings_before_event == 0 && !decoder->broken) {
-        bool known = tms_event_read(&decoder->event, decoder->firing.fired_ns, decoder->catalog, decoder->texts,
-                                    &decoder->events);
+        bool known = tms_event_read(&decoder->event, decoder->firing.fired_ns, decoder->catalog,
+                                    decoder->texts, &decoder->events);
         decoder->broken = decoder->events.broken;
         find_next_event(decoder);
         if (known) {

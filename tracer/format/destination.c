@@ -17,7 +17,8 @@ bool tms_is_trace(const char *path)
     if (fd < 0)
         return false;
     char magic[TMS_MAGIC_SIZE];
-    bool matches = read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, TMS_FILE_MAGIC, sizeof magic) == 0;
+    bool matches =
+        read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, TMS_FILE_MAGIC, sizeof magic) == 0;
     close(fd);
     return matches;
 }
@@ -28,24 +29,27 @@ static tms_status check_replaceable(const char *path, const struct stat *old, st
         return tms_fail_file(error, path, errno);
     if (old->st_size == 0 || tms_is_trace(path))
         return TMS_OK;
-    return tms_fail(error, TMS_INVALID, "%s exists and is not a trace, so it was left alone; choose another name",
-                    path);
+    return tms_fail(error, TMS_INVALID,
+                    "%s exists and is not a trace, so it was left alone; choose another name", path);
 }
 
 static tms_status open_stream(struct tms_destination *destination, const char *path, struct tms_error *error)
 {
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
+    int fd =
+        strcmp(path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return tms_fail_file(error, path, errno);
     if (isatty(fd)) {
         close(fd);
-        return tms_fail(error, TMS_INVALID, "a trace is binary; write it to a file or a pipe, not the terminal");
+        return tms_fail(error, TMS_INVALID,
+                        "a trace is binary; write it to a file or a pipe, not the terminal");
     }
     *destination = (struct tms_destination){.fd = fd, .path = g_strdup(path)};
     return TMS_OK;
 }
 
-tms_status tms_destination_open(struct tms_destination *destination, const char *path, struct tms_error *error)
+tms_status tms_destination_open(struct tms_destination *destination, const char *path,
+                                struct tms_error *error)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;

@@ -15,7 +15,8 @@ struct tms_destination {
 bool tms_is_trace(const char *path);
 
 /* `-` is standard output. */
-tms_status tms_destination_open(struct tms_destination *destination, const char *path, struct tms_error *error);
+tms_status tms_destination_open(struct tms_destination *destination, const char *path,
+                                struct tms_error *error);
 
 /* Puts the file in its place. */
 tms_status tms_destination_commit(struct tms_destination *destination, struct tms_error *error);

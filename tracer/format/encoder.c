@@ -59,7 +59,8 @@ static inline uint32_t put(struct tms_encoder *encoder, unsigned column, uint64_
 }
 
 /* As above, for a field that is predicted to stay as it was. */
-static inline uint32_t put_change(struct tms_encoder *encoder, unsigned column, uint64_t value, uint64_t *last)
+static inline uint32_t put_change(struct tms_encoder *encoder, unsigned column, uint64_t value,
+                                  uint64_t *last)
 {
     uint32_t bit = put(encoder, column, value, *last);
     *last = value;
@@ -77,7 +78,8 @@ static inline uint32_t put_optional(struct tms_encoder *encoder, const struct tm
         mask |= put(encoder, TMS_COLUMN_JITTER, jitter, tms_predict_jitter(last, late));
     }
     if (firing->has & TMS_HAS_DRIFT) {
-        mask |= put(encoder, TMS_COLUMN_DRIFT, (uint64_t)firing->drift_ns, tms_predict_drift(last, late, jitter));
+        mask |=
+            put(encoder, TMS_COLUMN_DRIFT, (uint64_t)firing->drift_ns, tms_predict_drift(last, late, jitter));
         last->drift_ns = (uint64_t)firing->drift_ns;
     }
     if (firing->has & TMS_HAS_WORK)
@@ -103,7 +105,8 @@ void tms_encoder_add_firing(struct tms_encoder *encoder, const struct tms_firing
     struct tms_history *last = &g_array_index(encoder->histories, struct tms_history, firing->series);
 
     uint32_t presence = (uint32_t)firing->observed << 16 | firing->has;
-    uint32_t mask = put(encoder, TMS_COLUMN_FIRED, (uint64_t)firing->fired_ns, (uint64_t)encoder->last_fired_ns);
+    uint32_t mask =
+        put(encoder, TMS_COLUMN_FIRED, (uint64_t)firing->fired_ns, (uint64_t)encoder->last_fired_ns);
     mask |= put(encoder, TMS_COLUMN_PRESENCE, presence, last->presence);
     last->presence = presence;
     mask |= put_change(encoder, TMS_COLUMN_THREAD, (uint64_t)firing->pid << 32 | firing->tid, &last->thread);
@@ -113,7 +116,8 @@ void tms_encoder_add_firing(struct tms_encoder *encoder, const struct tms_firing
         mask |= put(encoder, TMS_COLUMN_CAUSES + cause, (uint64_t)firing->cause_ns[cause], 0);
     }
     if (firing->culprit)
-        mask |= put(encoder, TMS_COLUMN_CULPRIT, tms_dictionary_number(&encoder->dictionary, firing->culprit), 0);
+        mask |=
+            put(encoder, TMS_COLUMN_CULPRIT, tms_dictionary_number(&encoder->dictionary, firing->culprit), 0);
     mask |= put_optional(encoder, firing, last);
     tms_put_signed(encoder->columns[TMS_COLUMN_SERIES], (int64_t)firing->series - encoder->last_series);
     tms_put_unsigned(encoder->columns[TMS_COLUMN_MASK], mask);
@@ -145,8 +149,8 @@ size_t tms_encoder_size(const struct tms_encoder *encoder)
     return size;
 }
 
-tms_status tms_encoder_write(struct tms_encoder *encoder, struct tms_chunk_sink *sink, uint64_t records_before,
-                             struct tms_error *error)
+tms_status tms_encoder_write(struct tms_encoder *encoder, struct tms_chunk_sink *sink,
+                             uint64_t records_before, struct tms_error *error)
 {
     GString *parts[2 + TMS_COLUMN_COUNT] = {encoder->head, encoder->events};
     tms_dictionary_write(&encoder->dictionary, encoder->head);

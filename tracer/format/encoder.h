@@ -32,7 +32,7 @@ void tms_encoder_add_event(struct tms_encoder *encoder, const struct tms_event *
 size_t tms_encoder_size(const struct tms_encoder *encoder);
 
 /* Writes what has been gathered as a chunk, and starts the next. */
-tms_status tms_encoder_write(struct tms_encoder *encoder, struct tms_chunk_sink *sink, uint64_t records_before,
-                             struct tms_error *error);
+tms_status tms_encoder_write(struct tms_encoder *encoder, struct tms_chunk_sink *sink,
+                             uint64_t records_before, struct tms_error *error);
 
 #endif

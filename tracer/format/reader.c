@@ -77,7 +77,8 @@ static bool find_chunk(struct tms_reader *reader)
             tms_chunk_source_skipped(reader->source) - (reader->chunk_unread ? 0 : skipped);
         reader->chunk_unread = false;
         uint32_t kind = reader->chunk.kind;
-        if (reader->ended || (kind != TMS_CHUNK_RECORDS && kind != TMS_CHUNK_SUMMARY && kind != TMS_CHUNK_END))
+        if (reader->ended ||
+            (kind != TMS_CHUNK_RECORDS && kind != TMS_CHUNK_SUMMARY && kind != TMS_CHUNK_END))
             continue;
         account_for(reader, &reader->chunk);
         return kind != TMS_CHUNK_END;

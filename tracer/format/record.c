@@ -21,7 +21,7 @@ const char *tms_repeat_name(enum tms_repeat repeat)
 
 const char *tms_mark_name(enum tms_mark mark)
 {
-    static const char *const names[] = {"clamped",   "failed",  "gave_up",   "unhealthy",
+    static const char *const names[] = {"clamped",   "failed",  "gave_up",    "unhealthy",
                                         "recovered", "doubled", "lost_slots", "unseen"};
     return names[mark];
 }

@@ -88,19 +88,26 @@ struct tms_firing {
 };
 
 enum tms_event_kind {
-    TMS_EVENT_STALL,   /* at, span, pid, tid; code is a tms_stall_state; text is the stack, a frame a line */
-    TMS_EVENT_MISSED,  /* series; value slots, due from at to at + span; code is the cause, text the culprit */
-    TMS_EVENT_STEP,    /* at; the wall clock moved by value; text names it */
+    TMS_EVENT_STALL,  /* at, span, pid, tid; code is a tms_stall_state; text is the stack, a frame a line */
+    TMS_EVENT_MISSED, /* series; value slots, due from at to at + span; code is the cause, text the culprit */
+    TMS_EVENT_STEP,   /* at; the wall clock moved by value; text names it */
     TMS_EVENT_SUSPEND, /* at, span; text names it */
     TMS_EVENT_LOST,    /* value events were dropped between at and at + span */
     TMS_EVENT_OVERDUE, /* series; due at at, and span late when the trace ended; code and text as missed */
     TMS_EVENT_MARK,    /* series, at; code is a tms_mark, which happened value times */
-    TMS_EVENT_ENGINE,  /* at; code is a tms_phase; text is a step of the engine, as tracer/format/step.h has it */
+    TMS_EVENT_ENGINE, /* at; code is a tms_phase; text is a step of the engine, as tracer/format/step.h has it
+                       */
     TMS_EVENT_COUNT,
 };
 
 /* What a stalled thread was doing for most of the time. */
-enum tms_stall_state { TMS_STALL_UNKNOWN, TMS_STALL_RUNNING, TMS_STALL_BLOCKED, TMS_STALL_HELD, TMS_STALL_STATES };
+enum tms_stall_state {
+    TMS_STALL_UNKNOWN,
+    TMS_STALL_RUNNING,
+    TMS_STALL_BLOCKED,
+    TMS_STALL_HELD,
+    TMS_STALL_STATES
+};
 
 /* Things that happen to a series besides firing. */
 enum tms_mark {

@@ -10,7 +10,8 @@ static const char interpreter[] = "Builtins_InterpreterEntryTrampoline";
 /* Frames of shared libraries and of Node itself tell users less than the first of their own. */
 static bool is_plumbing(const char *frame)
 {
-    static const char *const prefixes[] = {"?", "v8::", "node::", "Builtins_", "uv_", "non-virtual thunk", "std::", "void node::"};
+    static const char *const prefixes[] = {
+        "?", "v8::", "node::", "Builtins_", "uv_", "non-virtual thunk", "std::", "void node::"};
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
         if (g_str_has_prefix(frame, prefixes[i]))
             return true;

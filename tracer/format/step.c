@@ -27,7 +27,8 @@ char *tms_step_write(const char *sentence, const GArray *timers)
     append_line(text, sentence);
     for (guint i = 0; i < timers->len; i++) {
         const struct tms_step_timer *timer = &g_array_index(timers, struct tms_step_timer, i);
-        g_string_append_printf(text, "\n%" PRId64 " %" PRId64 " %" PRId64 " %u ", timer->list_ns, timer->list_due_ns, timer->due_ns, timer->flags);
+        g_string_append_printf(text, "\n%" PRId64 " %" PRId64 " %" PRId64 " %u ", timer->list_ns,
+                               timer->list_due_ns, timer->due_ns, timer->flags);
         append_line(text, timer->name);
     }
     return g_string_free(text, FALSE);

@@ -129,7 +129,8 @@ static void keep_worst_missed(struct tms_trouble *trouble, const struct tms_even
 
 static void keep_worst_overdue(struct tms_trouble *trouble, const struct tms_event *overdue)
 {
-    if (overdue->value && (!trouble->worst_overdue.value || overdue->span_ns > trouble->worst_overdue.span_ns))
+    if (overdue->value &&
+        (!trouble->worst_overdue.value || overdue->span_ns > trouble->worst_overdue.span_ns))
         trouble->worst_overdue = *overdue;
 }
 
@@ -218,7 +219,8 @@ size_t tms_tally_size(const struct tms_tally *tally)
 {
     size_t size = tally->stalls->len;
     for (guint i = 0; i < tally->used->len; i++) {
-        const struct tms_series_tally *series = tms_tally_series(tally, g_array_index(tally->used, uint32_t, i));
+        const struct tms_series_tally *series =
+            tms_tally_series(tally, g_array_index(tally->used, uint32_t, i));
         size += (series->trouble ? 16 : 4) + tms_histogram_size(&series->late) +
                 tms_histogram_size(&series->jitter);
     }

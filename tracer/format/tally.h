@@ -23,7 +23,7 @@ struct tms_trouble {
     uint64_t missed;
     uint64_t overdue;
     uint64_t marks[TMS_MARK_COUNT];
-    tms_span cause_ns[TMS_CAUSE_COUNT]; /* sums of sizes, so that early and late do not cancel */
+    tms_span cause_ns[TMS_CAUSE_COUNT];      /* sums of sizes, so that early and late do not cancel */
     tms_span late_cause_ns[TMS_CAUSE_COUNT]; /* likewise, over the firings beyond TMS_LATE_NS either way */
     struct tms_suspect suspects[TMS_SUSPECTS];
     struct tms_firing worst;        /* furthest from its deadline; `late_ns` is 0 if there is none */

@@ -103,7 +103,8 @@ void tms_writer_flush(struct tms_writer *writer)
         return;
     writer->stretch_first_ns = MIN(writer->stretch_first_ns, encoder->first_ns);
     writer->stretch_last_ns = MAX(writer->stretch_last_ns, encoder->last_ns);
-    stop_on_failure(writer, tms_encoder_write(encoder, writer->sink, writer->records_written, &writer->failure));
+    stop_on_failure(writer,
+                    tms_encoder_write(encoder, writer->sink, writer->records_written, &writer->failure));
     writer->records_written += records;
 }
 
@@ -203,7 +204,8 @@ tms_status tms_writer_finish(struct tms_writer *writer, tms_span duration_ns, st
     tms_tally_sort_stalls(&writer->trace.tally);
     writer->trace.duration_ns = duration_ns;
     g_autoptr(GString) nothing = g_string_new(NULL);
-    struct tms_chunk end = {.kind = TMS_CHUNK_END, .records_before = writer->records_written, .last_ns = duration_ns};
+    struct tms_chunk end = {
+        .kind = TMS_CHUNK_END, .records_before = writer->records_written, .last_ns = duration_ns};
     write_chunk(writer, &end, nothing);
     return tms_writer_status(writer, error);
 }

@@ -8,22 +8,25 @@
 #include "tracer/export/report.h"
 #include "tracer/format/destination.h"
 
-static tms_status explain_bad_option(const struct tms_command_info *command, const GOptionEntry *options, const GError *failure,
-                                     struct tms_error *error)
+static tms_status explain_bad_option(const struct tms_command_info *command, const GOptionEntry *options,
+                                     const GError *failure, struct tms_error *error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (; options->long_name; options++)
         g_ptr_array_add(names, (gpointer)options->long_name);
     g_ptr_array_add(names, NULL);
-    const char *typed = failure->code == G_OPTION_ERROR_UNKNOWN_OPTION ? strstr(failure->message, "--") : NULL;
+    const char *typed =
+        failure->code == G_OPTION_ERROR_UNKNOWN_OPTION ? strstr(failure->message, "--") : NULL;
     const char *nearest = typed ? tms_text_nearest(typed, (const char *const *)names->pdata) : NULL;
     if (nearest)
         return tms_fail(error, TMS_INVALID, "unknown option %s; did you mean --%s?", typed, nearest);
-    return tms_fail(error, TMS_INVALID, "%c%s; see `timerscope %s --help`", g_ascii_tolower(failure->message[0]), failure->message + 1, command->name);
+    return tms_fail(error, TMS_INVALID, "%c%s; see `timerscope %s --help`",
+                    g_ascii_tolower(failure->message[0]), failure->message + 1, command->name);
 }
 
-tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEntry *options, int argc, char **argv,
-                         int operand_count, struct tms_arguments *arguments, struct tms_error *error)
+tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEntry *options, int argc,
+                         char **argv, int operand_count, struct tms_arguments *arguments,
+                         struct tms_error *error)
 {
     int own = 1;
     while (own < argc && strcmp(argv[own], "--") != 0)
@@ -43,31 +46,36 @@ tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEn
     arguments->operands = argv + 1;
     arguments->operand_count = own - 1;
     if (operand_count >= 0 && arguments->operand_count != operand_count)
-        return tms_fail(error, TMS_INVALID, "too %s arguments; usage: %s %s", arguments->operand_count < operand_count ? "few" : "many",
-                        name, command->arguments);
+        return tms_fail(error, TMS_INVALID, "too %s arguments; usage: %s %s",
+                        arguments->operand_count < operand_count ? "few" : "many", name, command->arguments);
     return TMS_OK;
 }
 
-tms_status tms_cli_duration(const char *option, const char *text, tms_span least, tms_span *value, struct tms_error *error)
+tms_status tms_cli_duration(const char *option, const char *text, tms_span least, tms_span *value,
+                            struct tms_error *error)
 {
     if (text && tms_duration_parse(text, value, error))
         return tms_error_prefix(error, "%s: ", option);
     if (text && *value < least)
-        return tms_fail(error, TMS_INVALID, "%s: %s is too short; the least is %s", option, text, tms_duration_exact(least).text);
+        return tms_fail(error, TMS_INVALID, "%s: %s is too short; the least is %s", option, text,
+                        tms_duration_exact(least).text);
     return TMS_OK;
 }
 
-tms_status tms_cli_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *value, struct tms_error *error)
+tms_status tms_cli_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *value,
+                          struct tms_error *error)
 {
     if (!text || g_ascii_string_to_signed(text, 10, least, most, value, NULL))
         return TMS_OK;
-    return tms_fail(error, TMS_INVALID, "%s: \"%s\" is not a whole number from %s to %s", option, text, tms_count_text((uint64_t)least).text,
-                    tms_count_text((uint64_t)most).text);
+    return tms_fail(error, TMS_INVALID, "%s: \"%s\" is not a whole number from %s to %s", option, text,
+                    tms_count_text((uint64_t)least).text, tms_count_text((uint64_t)most).text);
 }
 
 tms_status tms_cli_spare_trace(const char *path, struct tms_error *error)
 {
-    return tms_is_trace(path) ? tms_fail(error, TMS_INVALID, "%s is a trace, so it was left alone; choose another name", path) : TMS_OK;
+    return tms_is_trace(path) ? tms_fail(error, TMS_INVALID,
+                                         "%s is a trace, so it was left alone; choose another name", path)
+                              : TMS_OK;
 }
 
 FILE *tms_cli_create(const char *path, struct tms_error *error)

@@ -17,12 +17,18 @@ struct tms_command_info {
 
 typedef int tms_command_main(const struct tms_command_info *command, int argc, char **argv);
 
-tms_command_main tms_sim_main, tms_record_main, tms_report_main, tms_view_main, tms_export_main, tms_cron_main,
-    tms_doctor_main;
+tms_command_main tms_sim_main, tms_record_main, tms_report_main, tms_view_main, tms_export_main,
+    tms_cron_main, tms_doctor_main;
 
 /* Options take their values as bytes, whatever the locale. */
-#define TMS_OPTION_TEXT(name, letter, variable, value, help) {name, letter, 0, G_OPTION_ARG_FILENAME, variable, help, value}
-#define TMS_OPTION_FLAG(name, variable, help) {name, 0, 0, G_OPTION_ARG_NONE, variable, help, NULL}
+#define TMS_OPTION_TEXT(name, letter, variable, value, help) \
+    { \
+        name, letter, 0, G_OPTION_ARG_FILENAME, variable, help, value \
+    }
+#define TMS_OPTION_FLAG(name, variable, help) \
+    { \
+        name, 0, 0, G_OPTION_ARG_NONE, variable, help, NULL \
+    }
 
 /* What is left of a command line once the options are out of it. Both end in NULL. */
 struct tms_arguments {
@@ -33,14 +39,17 @@ struct tms_arguments {
 
 /* Parses the options, and checks that there are `operand_count` operands unless that is negative; those
  * after `--` then count too. It prints the help and exits if that is asked for. */
-tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEntry *options, int argc, char **argv,
-                         int operand_count, struct tms_arguments *arguments, struct tms_error *error);
+tms_status tms_cli_parse(const struct tms_command_info *command, const GOptionEntry *options, int argc,
+                         char **argv, int operand_count, struct tms_arguments *arguments,
+                         struct tms_error *error);
 
 /* Reads an option's duration, which has to be at least `least`. A NULL text leaves the value alone. */
-tms_status tms_cli_duration(const char *option, const char *text, tms_span least, tms_span *value, struct tms_error *error);
+tms_status tms_cli_duration(const char *option, const char *text, tms_span least, tms_span *value,
+                            struct tms_error *error);
 
 /* Reads an option's whole number. A NULL text leaves the value alone. */
-tms_status tms_cli_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *value, struct tms_error *error);
+tms_status tms_cli_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *value,
+                          struct tms_error *error);
 
 /* Fails if writing something else to `path` would destroy a trace. */
 tms_status tms_cli_spare_trace(const char *path, struct tms_error *error);

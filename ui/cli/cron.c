@@ -20,7 +20,8 @@ struct query {
 static struct tms_label reading_words(tms_wall reading)
 {
     struct tms_label label;
-    g_snprintf(label.text, sizeof label.text, "%.3s %.10s %.8s", tms_weekday_name(tms_weekday_of(tms_floor_div(reading, TMS_DAY))),
+    g_snprintf(label.text, sizeof label.text, "%.3s %.10s %.8s",
+               tms_weekday_name(tms_weekday_of(tms_floor_div(reading, TMS_DAY))),
                tms_timestamp_text(reading, 0).text, tms_time_of_day_text(reading, 0).text);
     return label;
 }
@@ -29,7 +30,8 @@ static struct tms_label local_words(const struct query *query, tms_wall time)
 {
     int32_t offset_s = tms_zone_offset_s(query->zone, time);
     struct tms_label label;
-    g_snprintf(label.text, sizeof label.text, "%s %s", reading_words(time + offset_s * TMS_SECOND).text, tms_offset_text(offset_s).text);
+    g_snprintf(label.text, sizeof label.text, "%s %s", reading_words(time + offset_s * TMS_SECOND).text,
+               tms_offset_text(offset_s).text);
     return label;
 }
 
@@ -74,7 +76,8 @@ static tms_wall first_difference(const struct query *query, const struct tms_cro
             return ours == theirs ? TMS_NEVER : MIN(ours, theirs);
         tms_wall change = tms_zone_next_change(query->zone, MAX(ours - TMS_DAY, -TMS_NEVER));
         tms_wall day_end = MIN(ours + 12 * TMS_HOUR, change - 1);
-        bool alike = day_end > ours && tms_cron_count(query->cron, query->zone, ours, day_end) == tms_cron_count(other, query->zone, ours, day_end);
+        bool alike = day_end > ours && tms_cron_count(query->cron, query->zone, ours, day_end) ==
+                                           tms_cron_count(other, query->zone, ours, day_end);
         at = alike ? day_end : ours;
     }
     return TMS_NEVER;
@@ -82,19 +85,23 @@ static tms_wall first_difference(const struct query *query, const struct tms_cro
 
 static void print_other_dialect(const struct query *query, tms_wall last_shown)
 {
-    enum tms_dialect dialect = query->cron->dialect == TMS_DIALECT_NODE ? TMS_DIALECT_VIXIE : TMS_DIALECT_NODE;
+    enum tms_dialect dialect =
+        query->cron->dialect == TMS_DIALECT_NODE ? TMS_DIALECT_VIXIE : TMS_DIALECT_NODE;
     struct tms_error error;
     struct tms_cron *other = tms_cron_new(tms_cron_text(query->cron), dialect, &error);
     if (!other) {
         printf("\nThe %s dialect differs: there it can never match.\n", tms_dialect_names[dialect]);
         return;
     }
-    tms_wall parting = first_difference(query, other, MAX(last_shown, tms_time_add(query->from, TMS_DAY * 366 * COMPARED_YEARS)));
+    tms_wall parting = first_difference(
+        query, other, MAX(last_shown, tms_time_add(query->from, TMS_DAY * 366 * COMPARED_YEARS)));
     if (parting != TMS_NEVER) {
         bool only_theirs = tms_cron_next(other, query->zone, parting - 1) == parting;
-        printf("\nThe %s dialect differs: it would %s at %s", tms_dialect_names[dialect], only_theirs ? "run" : "not run", local_words(query, parting).text);
-        printf(memcmp(other->days, query->cron->days, sizeof other->days) != 0 ? ", as it combines the two day fields the other way.\n"
-                                                                                : ", around a change of the clock.\n");
+        printf("\nThe %s dialect differs: it would %s at %s", tms_dialect_names[dialect],
+               only_theirs ? "run" : "not run", local_words(query, parting).text);
+        printf(memcmp(other->days, query->cron->days, sizeof other->days) != 0
+                   ? ", as it combines the two day fields the other way.\n"
+                   : ", around a change of the clock.\n");
     }
     tms_cron_free(other);
 }
@@ -120,18 +127,22 @@ static void print_json(const struct query *query)
 {
     json_t *runs = json_array();
     tms_wall at = query->from;
-    for (int64_t i = 0; i < query->count && (at = tms_cron_next(query->cron, query->zone, at)) != TMS_NEVER; i++)
+    for (int64_t i = 0; i < query->count && (at = tms_cron_next(query->cron, query->zone, at)) != TMS_NEVER;
+         i++)
         json_array_append_new(runs, json_string_nocheck(tms_timestamp_text(at, 0).text));
     tms_json_put(json_pack("{so}", "next", runs), stdout);
     putchar('\n');
 }
 
-static tms_status prepare(struct query *query, const struct tms_arguments *arguments, const char *zone, const char *from, const char *dialect,
-                          struct tms_error *error)
+static tms_status prepare(struct query *query, const struct tms_arguments *arguments, const char *zone,
+                          const char *from, const char *dialect, struct tms_error *error)
 {
     if (arguments->operand_count != 1)
-        return tms_fail(error, TMS_INVALID, "give one expression, in quotes so that the shell leaves it alone: timerscope cron '*/5 * * * *'");
-    int index = tms_text_choose("dialect", dialect ? dialect : tms_dialect_names[0], tms_dialect_names, error);
+        return tms_fail(error, TMS_INVALID,
+                        "give one expression, in quotes so that the shell leaves it alone: timerscope cron "
+                        "'*/5 * * * *'");
+    int index =
+        tms_text_choose("dialect", dialect ? dialect : tms_dialect_names[0], tms_dialect_names, error);
     if (index < 0 || !(query->cron = tms_cron_new(arguments->operands[0], (enum tms_dialect)index, error)) ||
         (zone && !(query->zone = tms_zone_new(zone, error))))
         return error->status;
@@ -159,7 +170,8 @@ int tms_cron_main(const struct tms_command_info *command, int argc, char **argv)
     struct tms_arguments arguments;
     struct query query = {.from = tms_clock_read(CLOCK_REALTIME), .count = 5};
     bool failed = tms_cli_parse(command, options, argc, argv, -1, &arguments, &error) ||
-                  tms_cli_number("-n", count, 1, MOST_RUNS, &query.count, &error) || prepare(&query, &arguments, zone, from, dialect, &error);
+                  tms_cli_number("-n", count, 1, MOST_RUNS, &query.count, &error) ||
+                  prepare(&query, &arguments, zone, from, dialect, &error);
     if (!failed)
         (json ? print_json : print_text)(&query);
     tms_cron_free(query.cron);

@@ -18,8 +18,9 @@ static char *first_line(const char *program, const char *argument, bool *succeed
 {
     char *output = NULL;
     int status = 0;
-    if (!g_spawn_sync(NULL, (char *[]){(char *)program, (char *)argument, NULL}, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
-                      NULL, &output, NULL, &status, NULL))
+    if (!g_spawn_sync(NULL, (char *[]){(char *)program, (char *)argument, NULL}, NULL,
+                      G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output, NULL, &status,
+                      NULL))
         return NULL;
     *succeeded = status == 0;
     output[strcspn(output, "\n")] = '\0';
@@ -38,9 +39,14 @@ static void check_probes(void)
     char *pointer = problem ? strstr(problem, " (see `timerscope doctor`)") : NULL;
     if (pointer)
         *pointer = '\0';
-    finding(loaded, "record", loaded ? success : problem && *problem ? problem : "the recorder does not start; reinstall timerscope");
+    finding(loaded, "record",
+            loaded                ? success
+            : problem && *problem ? problem
+                                  : "the recorder does not start; reinstall timerscope");
     if (pointer)
-        printf("%23s for one shell: sudo -E setpriv --reuid=$UID --regid=$(id -g) --init-groups --inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon bash\n", "");
+        printf("%23s for one shell: sudo -E setpriv --reuid=$UID --regid=$(id -g) --init-groups "
+               "--inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon bash\n",
+               "");
 }
 
 static void check_node(void)
@@ -50,10 +56,13 @@ static void check_node(void)
     g_autofree char *preload = tms_helper_path("record-preload.cjs");
     bool recent = runs && version[0] && g_ascii_strtoull(version + 1, NULL, 10) >= 18;
     bool installed = g_file_test(preload, G_FILE_TEST_EXISTS);
-    g_autofree char *detail = !runs        ? g_strdup("no `node` on the PATH; install Node 18 or later, if that is what you want to record")
-                              : !recent    ? g_strdup_printf("Node %s is too old; install Node 18 or later", version)
-                              : !installed ? g_strdup_printf("%s is missing; reinstall timerscope", preload)
-                                           : g_strdup_printf("Node %s: its timers get their names, even without privilege", version);
+    g_autofree char *detail =
+        !runs
+            ? g_strdup("no `node` on the PATH; install Node 18 or later, if that is what you want to record")
+        : !recent ? g_strdup_printf("Node %s is too old; install Node 18 or later", version)
+        : !installed
+            ? g_strdup_printf("%s is missing; reinstall timerscope", preload)
+            : g_strdup_printf("Node %s: its timers get their names, even without privilege", version);
     finding(recent && installed, "Node timers", detail);
 }
 
@@ -62,10 +71,13 @@ static void check_clock(void)
     struct timespec resolution = {0};
     clock_getres(CLOCK_MONOTONIC, &resolution);
     g_autofree char *source = NULL;
-    g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource", &source, NULL, NULL);
+    g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource", &source, NULL,
+                        NULL);
     bool fine = resolution.tv_sec == 0 && resolution.tv_nsec <= TMS_US;
-    g_autofree char *detail = fine ? g_strdup_printf("high resolution, from %s", source ? g_strchomp(source) : "an unknown source")
-                                   : g_strdup_printf("it ticks every %s, which will show as irq; boot with highres=on", tms_duration_text(resolution.tv_nsec).text);
+    g_autofree char *detail =
+        fine ? g_strdup_printf("high resolution, from %s", source ? g_strchomp(source) : "an unknown source")
+             : g_strdup_printf("it ticks every %s, which will show as irq; boot with highres=on",
+                               tms_duration_text(resolution.tv_nsec).text);
     finding(fine, "clock", detail);
 }
 
@@ -85,7 +97,8 @@ static void check_window(void)
     bool built = g_file_test(window, G_FILE_TEST_IS_EXECUTABLE);
     bool display = (x11 && *x11) || (wayland && *wayland);
     finding(built && display, "view --gui",
-            !built    ? "built without the window; install SDL2 with its ttf and image libraries, and build with -Dsdl=enabled"
+            !built    ? "built without the window; install SDL2 with its ttf and image libraries, and build "
+                        "with -Dsdl=enabled"
             : display ? "a display is set"
                       : "no display; use the terminal view, --png FILE, or ssh -X");
 }

@@ -9,7 +9,8 @@
 static const char *const formats[] = {"csv", NULL};
 static tms_exporter *const exporters[] = {tms_csv_write};
 
-static int export_to(struct tms_reader *reader, tms_exporter *exporter, struct tms_window window, const char *path)
+static int export_to(struct tms_reader *reader, tms_exporter *exporter, struct tms_window window,
+                     const char *path)
 {
     struct tms_error error;
     FILE *out = tms_cli_create(path, &error);
@@ -41,7 +42,8 @@ int tms_export_main(const struct tms_command_info *command, int argc, char **arg
     struct tms_error error;
     struct tms_arguments arguments;
     struct tms_window window = {-TMS_NEVER, TMS_NEVER};
-    if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error) || tms_cli_duration("--from", from, 0, &window.from_ns, &error) ||
+    if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error) ||
+        tms_cli_duration("--from", from, 0, &window.from_ns, &error) ||
         tms_cli_duration("--to", to, MAX(window.from_ns, 0), &window.to_ns, &error))
         return tms_error_print(&error);
     int index = tms_text_choose("format", format ? format : formats[0], formats, &error);

@@ -6,7 +6,8 @@
 
 static const struct tms_command_info commands[] = {
     {"sim", "FILE.ini", "Run a scenario on the simulated clock", tms_sim_main},
-    {"record", "-- COMMAND... | -p PID | --cgroup PATH | --all", "Record the timers of real programs", tms_record_main},
+    {"record", "-- COMMAND... | -p PID | --cgroup PATH | --all", "Record the timers of real programs",
+     tms_record_main},
     {"report", "TRACE", "Say which timers were late, and why", tms_report_main},
     {"view", "TRACE|FILE.ini", "Explore a trace in the terminal or in a window", tms_view_main},
     {"export", "TRACE --format csv", "Write a trace's firings for other tools", tms_export_main},
@@ -16,7 +17,8 @@ static const struct tms_command_info commands[] = {
 
 static void print_usage(FILE *out)
 {
-    fputs("timerscope says why a timer fired when it did.\n\nUsage: timerscope COMMAND [ARGUMENT...]\n\n", out);
+    fputs("timerscope says why a timer fired when it did.\n\nUsage: timerscope COMMAND [ARGUMENT...]\n\n",
+          out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
     fputs("\n`timerscope COMMAND --help` gives a command's options.\n"

@@ -20,7 +20,8 @@ static void on_signal(int signal)
 
 void tms_progress_init(struct tms_progress *progress, tms_span total_ns)
 {
-    *progress = (struct tms_progress){total_ns, isatty(STDERR_FILENO) ? tms_clock_read(CLOCK_MONOTONIC) + FIRST_SHOWN_NS : TMS_NEVER};
+    *progress = (struct tms_progress){
+        total_ns, isatty(STDERR_FILENO) ? tms_clock_read(CLOCK_MONOTONIC) + FIRST_SHOWN_NS : TMS_NEVER};
     /* A second signal ends the process at once. */
     const struct sigaction once = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &once, NULL);
@@ -37,7 +38,8 @@ bool tms_progress_update(void *data, tms_span elapsed_ns)
     if (now >= progress->next_at) {
         fprintf(stderr, "\r\033[KSimulated %s", tms_duration_text(elapsed_ns).text);
         if (progress->total_ns != TMS_NEVER && progress->total_ns)
-            fprintf(stderr, " of %s (%.0f%%)", tms_duration_text(progress->total_ns).text, 100 * (double)elapsed_ns / (double)progress->total_ns);
+            fprintf(stderr, " of %s (%.0f%%)", tms_duration_text(progress->total_ns).text,
+                    100 * (double)elapsed_ns / (double)progress->total_ns);
         progress->next_at = now + REDRAW_NS;
         progress->shown = true;
     }

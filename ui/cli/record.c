@@ -15,7 +15,8 @@ static char *unused_name(void)
 
 static void summarise(const char *path)
 {
-    g_autoptr(tms_reader) reader = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? tms_reader_open(path, NULL) : NULL;
+    g_autoptr(tms_reader) reader =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? tms_reader_open(path, NULL) : NULL;
     if (!reader)
         return;
     tms_reader_tally(reader, NULL);
@@ -25,11 +26,13 @@ static void summarise(const char *path)
     fprintf(stderr, "The trace is in %s.\n", printable);
 }
 
-static int record(const struct tms_target_options *target, const struct tms_arguments *arguments, const char *output)
+static int record(const struct tms_target_options *target, const struct tms_arguments *arguments,
+                  const char *output)
 {
     struct tms_error error;
     if (strcmp(output, "-") == 0 && arguments->after_dashes)
-        return tms_error_print(&(struct tms_error){TMS_INVALID, "standard output is the command's; give -o a file, or a pipe such as >(gzip)"});
+        return tms_error_print(&(struct tms_error){
+            TMS_INVALID, "standard output is the command's; give -o a file, or a pipe such as >(gzip)"});
     g_autoptr(GPtrArray) command_line = tms_recorder_arguments(target, arguments, output, &error);
     int status;
     bool started;

@@ -22,7 +22,9 @@ char *tms_recorder_path(struct tms_error *error)
     g_autofree char *path = tms_helper_path("timerscope-record");
     if (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
         return g_steal_pointer(&path);
-    tms_error_set(error, TMS_REFUSED, "this timerscope was built without the recorder; on x86-64, install clang, libbpf-dev and libdw-dev and build with -Dbpf=enabled");
+    tms_error_set(error, TMS_REFUSED,
+                  "this timerscope was built without the recorder; on x86-64, install clang, libbpf-dev and "
+                  "libdw-dev and build with -Dbpf=enabled");
     return NULL;
 }
 
@@ -31,27 +33,33 @@ static void add_number(GPtrArray *line, const char *option, int64_t value)
     g_ptr_array_add(line, g_strdup_printf("--%s=%" G_GINT64_FORMAT, option, value));
 }
 
-static tms_status check_target(const struct tms_target_options *target, const struct tms_arguments *arguments, struct tms_error *error)
+static tms_status check_target(const struct tms_target_options *target, const struct tms_arguments *arguments,
+                               struct tms_error *error)
 {
     bool has_command = arguments->after_dashes && *arguments->after_dashes;
     if (arguments->operand_count)
-        return tms_fail(error, TMS_INVALID, "put `--` before the command, as in `timerscope record -- %s`", arguments->operands[0]);
+        return tms_fail(error, TMS_INVALID, "put `--` before the command, as in `timerscope record -- %s`",
+                        arguments->operands[0]);
     if (has_command + !!target->pid + !!target->cgroup + !!target->all != 1)
         return tms_fail(error, TMS_INVALID, "give one target: -- COMMAND, -p PID, --cgroup PATH or --all");
     if (target->no_probes && !has_command)
-        return tms_fail(error, TMS_INVALID, "--no-probes hears only from a command that it starts; use -- COMMAND");
+        return tms_fail(error, TMS_INVALID,
+                        "--no-probes hears only from a command that it starts; use -- COMMAND");
     return TMS_OK;
 }
 
-GPtrArray *tms_recorder_arguments(const struct tms_target_options *target, const struct tms_arguments *arguments, const char *output,
+GPtrArray *tms_recorder_arguments(const struct tms_target_options *target,
+                                  const struct tms_arguments *arguments, const char *output,
                                   struct tms_error *error)
 {
     tms_span for_ns = TMS_NEVER;
     tms_span stall_ns = TMS_STALL_NS;
     int64_t pid = 0;
     int64_t buffer_kb = 8192;
-    if (check_target(target, arguments, error) || tms_cli_duration("--for", target->for_text, 1, &for_ns, error) ||
-        tms_cli_duration("--stall", target->stall, 5 * TMS_MS, &stall_ns, error) || tms_cli_number("-p", target->pid, 1, INT32_MAX, &pid, error) ||
+    if (check_target(target, arguments, error) ||
+        tms_cli_duration("--for", target->for_text, 1, &for_ns, error) ||
+        tms_cli_duration("--stall", target->stall, 5 * TMS_MS, &stall_ns, error) ||
+        tms_cli_number("-p", target->pid, 1, INT32_MAX, &pid, error) ||
         tms_cli_number("--buffer", target->buffer, 64, 1 << 20, &buffer_kb, error))
         return NULL;
     char *path = tms_recorder_path(error);
@@ -110,7 +118,8 @@ tms_status tms_recorder_run(GPtrArray *command_line, int *status, bool *started,
     sigprocmask(SIG_BLOCK, &signals, &before);
     GPid recorder;
     g_autoptr(GError) failure = NULL;
-    g_spawn_async(NULL, (char **)command_line->pdata, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN,
+    g_spawn_async(NULL, (char **)command_line->pdata, NULL,
+                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN,
                   restore_signals, &before, &recorder, &failure);
     close(ends[1]);
     int ended = failure ? 0 : wait_passing_signals(recorder, &signals);
@@ -120,7 +129,9 @@ tms_status tms_recorder_run(GPtrArray *command_line, int *status, bool *started,
     if (failure)
         return tms_fail(error, TMS_REFUSED, "cannot start the recorder: %s", failure->message);
     if (WIFSIGNALED(ended))
-        return tms_fail(error, TMS_REFUSED, "the recorder was ended by signal %d; what it had written can still be read", WTERMSIG(ended));
+        return tms_fail(error, TMS_REFUSED,
+                        "the recorder was ended by signal %d; what it had written can still be read",
+                        WTERMSIG(ended));
     *status = WEXITSTATUS(ended);
     return TMS_OK;
 }

@@ -10,19 +10,24 @@ struct tms_target_options {
 };
 
 #define TMS_TARGET_OPTIONS(target) \
-    TMS_OPTION_TEXT("pid", 'p', &(target).pid, "PID", "Attach to this process, with its threads and children"), \
-    TMS_OPTION_TEXT("cgroup", 0, &(target).cgroup, "PATH", "Follow everything in this cgroup"), \
-    TMS_OPTION_FLAG("all", &(target).all, "Follow every process"), \
-    TMS_OPTION_TEXT("for", 0, &(target).for_text, "DURATION", "Stop after this long; a command is then ended"), \
-    TMS_OPTION_TEXT("stall", 0, &(target).stall, "DURATION", "What counts as a stall (default 20ms)"), \
-    TMS_OPTION_TEXT("buffer", 0, &(target).buffer, "KB", "The size of the kernel's buffer (default 8192)"), \
-    TMS_OPTION_FLAG("no-probes", &(target).no_probes, "Record only the timers that the command names; needs no privilege")
+    TMS_OPTION_TEXT("pid", 'p', &(target).pid, "PID", \
+                    "Attach to this process, with its threads and children"), \
+        TMS_OPTION_TEXT("cgroup", 0, &(target).cgroup, "PATH", "Follow everything in this cgroup"), \
+        TMS_OPTION_FLAG("all", &(target).all, "Follow every process"), \
+        TMS_OPTION_TEXT("for", 0, &(target).for_text, "DURATION", \
+                        "Stop after this long; a command is then ended"), \
+        TMS_OPTION_TEXT("stall", 0, &(target).stall, "DURATION", "What counts as a stall (default 20ms)"), \
+        TMS_OPTION_TEXT("buffer", 0, &(target).buffer, "KB", \
+                        "The size of the kernel's buffer (default 8192)"), \
+        TMS_OPTION_FLAG("no-probes", &(target).no_probes, \
+                        "Record only the timers that the command names; needs no privilege")
 
 void tms_target_options_fini(struct tms_target_options *target);
 
 /* Checks the target, and returns the recorder's command line for writing to `output`, or NULL. */
-GPtrArray *tms_recorder_arguments(const struct tms_target_options *target, const struct tms_arguments *arguments,
-                                  const char *output, struct tms_error *error);
+GPtrArray *tms_recorder_arguments(const struct tms_target_options *target,
+                                  const struct tms_arguments *arguments, const char *output,
+                                  struct tms_error *error);
 
 /* Runs the recorder to its end, passing signals on to it. `status` is its exit status; it has printed its own
  * errors. `started` tells whether it wrote a trace. */

@@ -17,7 +17,9 @@ static tms_status simulate_into(const char *scenario_path, const char *trace_pat
     if (writer) {
         struct tms_progress progress;
         tms_progress_init(&progress, scenario->run.for_ns);
-        status = tms_scenario_run(scenario, writer, &(struct tms_run_options){false, TMS_DEFAULT_STEPS, tms_progress_update, &progress}, error);
+        status = tms_scenario_run(
+            scenario, writer,
+            &(struct tms_run_options){false, TMS_DEFAULT_STEPS, tms_progress_update, &progress}, error);
         tms_progress_fini(&progress);
     }
     tms_writer_free(writer);
@@ -32,7 +34,8 @@ static tms_status copy_into(const char *path, const char *copy_path, struct tms_
         return tms_fail_file(error, path, errno);
     FILE *out = fopen(copy_path, "wbe");
     char bytes[65536];
-    for (size_t size; out && (size = fread(bytes, 1, sizeof bytes, in)) > 0 && fwrite(bytes, 1, size, out) == size;) {
+    for (size_t size;
+         out && (size = fread(bytes, 1, sizeof bytes, in)) > 0 && fwrite(bytes, 1, size, out) == size;) {
     }
     tms_status status = ferror(in) ? tms_fail_file(error, path, errno) : TMS_OK;
     if (!out || ferror(out) | fclose(out))
@@ -52,7 +55,8 @@ static bool is_scenario(const char *path)
  * without a name, which lasts as long as this process, through an exec too. */
 static char *seekable_trace(const char *path, struct tms_error *error)
 {
-    if (!is_scenario(path) && strcmp(path, "-") != 0 && (g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_test(path, G_FILE_TEST_EXISTS)))
+    if (!is_scenario(path) && strcmp(path, "-") != 0 &&
+        (g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_test(path, G_FILE_TEST_EXISTS)))
         return g_strdup(path);
     g_autofree char *temporary = g_build_filename(g_get_tmp_dir(), "timerscope-XXXXXX", NULL);
     int fd = g_mkstemp(temporary);
@@ -63,7 +67,9 @@ static char *seekable_trace(const char *path, struct tms_error *error)
     close(fd);
     tms_status status = (is_scenario(path) ? simulate_into : copy_into)(path, temporary, error);
     if (!status && !tms_is_trace(temporary))
-        status = tms_fail(error, TMS_INVALID, "%s: not a timerscope trace; give a trace, or a scenario whose name ends in .ini", path);
+        status =
+            tms_fail(error, TMS_INVALID,
+                     "%s: not a timerscope trace; give a trace, or a scenario whose name ends in .ini", path);
     fd = status ? -1 : open(temporary, O_RDONLY);
     unlink(temporary);
     return status ? NULL : g_strdup_printf("/proc/self/fd/%d", fd);
@@ -74,12 +80,15 @@ int tms_view_main(const struct tms_command_info *command, int argc, char **argv)
     struct tms_viewer_options viewer = {0};
     const GOptionEntry options[] = {
         TMS_VIEWER_OPTIONS(viewer),
-        TMS_OPTION_TEXT("png", 0, &viewer.png, "FILE", "Draw the window's picture into a file; needs no display"),
+        TMS_OPTION_TEXT("png", 0, &viewer.png, "FILE",
+                        "Draw the window's picture into a file; needs no display"),
         {0},
     };
     struct tms_error error;
     struct tms_arguments arguments;
-    g_autofree char *path = tms_cli_parse(command, options, argc, argv, 1, &arguments, &error) ? NULL : seekable_trace(arguments.operands[0], &error);
+    g_autofree char *path = tms_cli_parse(command, options, argc, argv, 1, &arguments, &error)
+                                ? NULL
+                                : seekable_trace(arguments.operands[0], &error);
     int status = path ? tms_viewer_show(&viewer, path) : tms_error_print(&error);
     tms_viewer_options_fini(&viewer);
     return status;

@@ -18,20 +18,26 @@ void tms_viewer_options_fini(struct tms_viewer_options *viewer)
     g_free(viewer->scale);
 }
 
-static tms_status read_size(const char *text, int64_t most, int64_t *width, int64_t *height, struct tms_error *error)
+static tms_status read_size(const char *text, int64_t most, int64_t *width, int64_t *height,
+                            struct tms_error *error)
 {
     g_auto(GStrv) sides = text ? g_strsplit_set(text, "xX", -1) : NULL;
     if (sides && g_strv_length(sides) != 2)
         return tms_fail(error, TMS_INVALID, "--size: write it like 1280x720");
-    return sides && (tms_cli_number("--size", sides[0], 1, most, width, error) || tms_cli_number("--size", sides[1], 1, most, height, error)) ? TMS_INVALID : TMS_OK;
+    return sides && (tms_cli_number("--size", sides[0], 1, most, width, error) ||
+                     tms_cli_number("--size", sides[1], 1, most, height, error))
+               ? TMS_INVALID
+               : TMS_OK;
 }
 
-static tms_status become_window(const struct tms_viewer_options *viewer, const char *path, struct tms_error *error)
+static tms_status become_window(const struct tms_viewer_options *viewer, const char *path,
+                                struct tms_error *error)
 {
     int64_t width = 1280;
     int64_t height = 720;
     int64_t percent = 0;
-    if (read_size(viewer->size, LARGEST_SIDE, &width, &height, error) || tms_cli_number("--scale", viewer->scale, 50, 400, &percent, error))
+    if (read_size(viewer->size, LARGEST_SIDE, &width, &height, error) ||
+        tms_cli_number("--scale", viewer->scale, 50, 400, &percent, error))
         return TMS_INVALID;
     if (viewer->png && tms_cli_spare_trace(viewer->png, error))
         return TMS_INVALID;
@@ -47,18 +53,22 @@ static tms_status become_window(const struct tms_viewer_options *viewer, const c
     g_ptr_array_add(line, NULL);
     execv(line->pdata[0], (char **)line->pdata);
     if (errno == ENOENT)
-        return tms_fail(error, TMS_REFUSED, "this timerscope was built without the window; leave out --gui and --png, or install SDL2 and build with -Dsdl=enabled");
+        return tms_fail(error, TMS_REFUSED,
+                        "this timerscope was built without the window; leave out --gui and --png, or install "
+                        "SDL2 and build with -Dsdl=enabled");
     return tms_fail_file(error, line->pdata[0], errno);
 }
 
 /* With no terminal to draw on, one frame is printed. */
-static tms_status show_in_text(const struct tms_viewer_options *viewer, struct tms_view *view, struct tms_error *error)
+static tms_status show_in_text(const struct tms_viewer_options *viewer, struct tms_view *view,
+                               struct tms_error *error)
 {
     int64_t columns = 100;
     int64_t rows = 30;
     if (read_size(viewer->size, 1000, &columns, &rows, error))
         return TMS_INVALID;
-    struct tms_surface surface = {(int)columns, (int)rows, viewer->ascii ? 1 : 2, viewer->ascii ? 1 : 4, false};
+    struct tms_surface surface = {(int)columns, (int)rows, viewer->ascii ? 1 : 2, viewer->ascii ? 1 : 4,
+                                  false};
     if (viewer->keys || !isatty(STDOUT_FILENO))
         tms_view_type(view, surface, viewer->keys ? viewer->keys : "");
     if (isatty(STDOUT_FILENO))

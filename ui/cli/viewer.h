@@ -11,10 +11,13 @@ struct tms_viewer_options {
 
 #define TMS_VIEWER_OPTIONS(viewer) \
     TMS_OPTION_FLAG("gui", &(viewer).gui, "Open a window"), \
-    TMS_OPTION_TEXT("keys", 0, &(viewer).keys, "KEYS", "Type these first, such as 3 for that view, or '2!<Enter>'"), \
-    TMS_OPTION_TEXT("size", 0, &(viewer).size, "WxH", "Pixels of the window or picture; or characters, if the output is no terminal"), \
-    TMS_OPTION_TEXT("scale", 0, &(viewer).scale, "PERCENT", "Enlarge the window or picture, as for a projector"), \
-    TMS_OPTION_FLAG("ascii", &(viewer).ascii, "Draw with ASCII characters only")
+        TMS_OPTION_TEXT("keys", 0, &(viewer).keys, "KEYS", \
+                        "Type these first, such as 3 for that view, or '2!<Enter>'"), \
+        TMS_OPTION_TEXT("size", 0, &(viewer).size, "WxH", \
+                        "Pixels of the window or picture; or characters, if the output is no terminal"), \
+        TMS_OPTION_TEXT("scale", 0, &(viewer).scale, "PERCENT", \
+                        "Enlarge the window or picture, as for a projector"), \
+        TMS_OPTION_FLAG("ascii", &(viewer).ascii, "Draw with ASCII characters only")
 
 void tms_viewer_options_fini(struct tms_viewer_options *viewer);
 

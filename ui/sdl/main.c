@@ -12,14 +12,18 @@ int main(int argc, char **argv)
     g_autofree char *keys = NULL;
     struct tms_window_options options = {.width = 1280, .height = 720};
     const GOptionEntry entries[] = {
-        {"png", 0, 0, G_OPTION_ARG_FILENAME, &png},       {"keys", 0, 0, G_OPTION_ARG_FILENAME, &keys},
-        {"width", 0, 0, G_OPTION_ARG_INT, &options.width}, {"height", 0, 0, G_OPTION_ARG_INT, &options.height},
-        {"scale", 0, 0, G_OPTION_ARG_DOUBLE, &options.scale}, {0},
+        {"png", 0, 0, G_OPTION_ARG_FILENAME, &png},
+        {"keys", 0, 0, G_OPTION_ARG_FILENAME, &keys},
+        {"width", 0, 0, G_OPTION_ARG_INT, &options.width},
+        {"height", 0, 0, G_OPTION_ARG_INT, &options.height},
+        {"scale", 0, 0, G_OPTION_ARG_DOUBLE, &options.scale},
+        {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_add_main_entries(context, entries, NULL);
     if (!g_option_context_parse(context, &argc, &argv, NULL) || argc != 2)
-        return tms_error_print(&(struct tms_error){TMS_INVALID, "this is a helper program; run `timerscope view --gui`"});
+        return tms_error_print(
+            &(struct tms_error){TMS_INVALID, "this is a helper program; run `timerscope view --gui`"});
     struct tms_error error;
     struct tms_store *store = tms_store_open(argv[1], TMS_STORE_BINS, &error);
     if (!store)
@@ -30,7 +34,8 @@ int main(int argc, char **argv)
     options.title = title;
     options.keys = keys ? keys : "";
     struct tms_view *view = tms_view_new(store);
-    tms_status status = png ? tms_window_save_png(view, &options, png, &error) : tms_window_run(view, &options, &error);
+    tms_status status =
+        png ? tms_window_save_png(view, &options, png, &error) : tms_window_run(view, &options, &error);
     tms_view_free(view);
     return status ? tms_error_print(&error) : 0;
 }

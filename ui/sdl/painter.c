@@ -33,8 +33,9 @@ static TTF_Font *find_font(struct tms_painter *painter, gunichar character, bool
 {
     FcCharSet *needed = FcCharSetCreate();
     FcCharSetAddChar(needed, character);
-    FcPattern *wanted = FcPatternBuild(NULL, FC_FAMILY, FcTypeString, "monospace", FC_WEIGHT, FcTypeInteger, bold ? FC_WEIGHT_BOLD : FC_WEIGHT_REGULAR,
-                                       FC_CHARSET, FcTypeCharSet, needed, FC_SCALABLE, FcTypeBool, FcTrue, NULL);
+    FcPattern *wanted = FcPatternBuild(NULL, FC_FAMILY, FcTypeString, "monospace", FC_WEIGHT, FcTypeInteger,
+                                       bold ? FC_WEIGHT_BOLD : FC_WEIGHT_REGULAR, FC_CHARSET, FcTypeCharSet,
+                                       needed, FC_SCALABLE, FcTypeBool, FcTrue, NULL);
     FcConfigSubstitute(NULL, wanted, FcMatchPattern);
     FcDefaultSubstitute(wanted);
     FcResult result;
@@ -45,7 +46,8 @@ static TTF_Font *find_font(struct tms_painter *painter, gunichar character, bool
     if (match && FcPatternGetString(match, FC_FILE, 0, &file) == FcResultMatch) {
         FcPatternGetInteger(match, FC_INDEX, 0, &index);
         g_autofree char *key = g_strdup_printf("%d %s", index, file);
-        if (!(font = g_hash_table_lookup(painter->fonts, key)) && (font = TTF_OpenFontIndex((const char *)file, painter->font_pixels, index))) {
+        if (!(font = g_hash_table_lookup(painter->fonts, key)) &&
+            (font = TTF_OpenFontIndex((const char *)file, painter->font_pixels, index))) {
             TTF_SetFontHinting(font, TTF_HINTING_LIGHT);
             g_hash_table_insert(painter->fonts, g_steal_pointer(&key), font);
         }
@@ -64,10 +66,15 @@ static const struct glyph *glyph_for(struct tms_painter *painter, gunichar chara
     if (glyph)
         return glyph;
     g_hash_table_insert(painter->glyphs, key, glyph = g_new0(struct glyph, 1));
-    TTF_Font *font = TTF_GlyphIsProvided32(painter->usual[bold], character) ? painter->usual[bold] : find_font(painter, character, bold);
-    SDL_Surface *image = font && character != ' ' ? TTF_RenderGlyph32_Blended(font, character, (SDL_Color){255, 255, 255, 255}) : NULL;
+    TTF_Font *font = TTF_GlyphIsProvided32(painter->usual[bold], character)
+                         ? painter->usual[bold]
+                         : find_font(painter, character, bold);
+    SDL_Surface *image = font && character != ' '
+                             ? TTF_RenderGlyph32_Blended(font, character, (SDL_Color){255, 255, 255, 255})
+                             : NULL;
     if (image)
-        *glyph = (struct glyph){SDL_CreateTextureFromSurface(painter->renderer, image), image->w, image->h, TTF_FontAscent(font)};
+        *glyph = (struct glyph){SDL_CreateTextureFromSurface(painter->renderer, image), image->w, image->h,
+                                TTF_FontAscent(font)};
     SDL_FreeSurface(image);
     return glyph;
 }
@@ -75,19 +82,23 @@ static const struct glyph *glyph_for(struct tms_painter *painter, gunichar chara
 struct tms_painter *tms_painter_new(SDL_Renderer *renderer, int font_pixels, struct tms_error *error)
 {
     struct tms_painter *painter = g_new(struct tms_painter, 1);
-    *painter = (struct tms_painter){.renderer = renderer,
-                                    .font_pixels = font_pixels,
-                                    .fonts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)TTF_CloseFont),
-                                    .glyphs = g_hash_table_new_full(NULL, NULL, NULL, free_glyph)};
-    if (TTF_Init() != 0 || !(painter->usual[0] = find_font(painter, 'M', false)) || !(painter->usual[1] = find_font(painter, 'M', true))) {
-        tms_error_set(error, TMS_REFUSED, "no monospaced font was found; install one, such as fonts-dejavu-core");
+    *painter = (struct tms_painter){
+        .renderer = renderer,
+        .font_pixels = font_pixels,
+        .fonts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)TTF_CloseFont),
+        .glyphs = g_hash_table_new_full(NULL, NULL, NULL, free_glyph)};
+    if (TTF_Init() != 0 || !(painter->usual[0] = find_font(painter, 'M', false)) ||
+        !(painter->usual[1] = find_font(painter, 'M', true))) {
+        tms_error_set(error, TMS_REFUSED,
+                      "no monospaced font was found; install one, such as fonts-dejavu-core");
         tms_painter_free(painter);
         return NULL;
     }
     TTF_GlyphMetrics32(painter->usual[0], 'M', NULL, NULL, NULL, NULL, &painter->cell_width);
     painter->cell_width = MAX(painter->cell_width, 1);
     painter->cell_height = font_pixels * 3 / 2;
-    painter->baseline = (painter->cell_height - TTF_FontHeight(painter->usual[0])) / 2 + TTF_FontAscent(painter->usual[0]);
+    painter->baseline =
+        (painter->cell_height - TTF_FontHeight(painter->usual[0])) / 2 + TTF_FontAscent(painter->usual[0]);
     return painter;
 }
 
@@ -106,7 +117,8 @@ struct tms_surface tms_painter_surface(const struct tms_painter *painter)
     int width = 0;
     int height = 0;
     SDL_GetRendererOutputSize(painter->renderer, &width, &height);
-    return (struct tms_surface){width / painter->cell_width, height / painter->cell_height, painter->cell_width, painter->cell_height, true};
+    return (struct tms_surface){width / painter->cell_width, height / painter->cell_height,
+                                painter->cell_width, painter->cell_height, true};
 }
 
 static SDL_Color colour_of(uint8_t ink)
@@ -132,7 +144,8 @@ static void paint_text(struct tms_painter *painter, const struct tms_mark_on_sce
         const struct glyph *glyph = glyph_for(painter, character, mark->bold);
         if (glyph->texture) {
             SDL_SetTextureColorMod(glyph->texture, colour.r, colour.g, colour.b);
-            SDL_Rect place = {cells ? x : x - glyph->width, mark->rect.y + painter->baseline - glyph->ascent, glyph->width, glyph->height};
+            SDL_Rect place = {cells ? x : x - glyph->width, mark->rect.y + painter->baseline - glyph->ascent,
+                              glyph->width, glyph->height};
             SDL_RenderCopy(painter->renderer, glyph->texture, NULL, &place);
         }
         x += cells * painter->cell_width;

@@ -21,13 +21,19 @@ struct window {
     bool closed;
 };
 
-tms_status tms_window_save_png(struct tms_view *view, const struct tms_window_options *options, const char *path, struct tms_error *error)
+tms_status tms_window_save_png(struct tms_view *view, const struct tms_window_options *options,
+                               const char *path, struct tms_error *error)
 {
     double scale = options->scale > 0 ? options->scale : 1;
-    SDL_Surface *image = SDL_CreateRGBSurfaceWithFormat(0, (int)(options->width * scale), (int)(options->height * scale), 32, SDL_PIXELFORMAT_RGB888);
+    SDL_Surface *image = SDL_CreateRGBSurfaceWithFormat(
+        0, (int)(options->width * scale), (int)(options->height * scale), 32, SDL_PIXELFORMAT_RGB888);
     SDL_Renderer *renderer = image ? SDL_CreateSoftwareRenderer(image) : NULL;
-    struct tms_painter *painter = renderer ? tms_painter_new(renderer, (int)lround(FONT_PIXELS * scale), error) : NULL;
-    tms_status status = painter ? TMS_OK : renderer ? error->status : tms_fail(error, TMS_REFUSED, "cannot make the picture: %s", SDL_GetError());
+    struct tms_painter *painter =
+        renderer ? tms_painter_new(renderer, (int)lround(FONT_PIXELS * scale), error) : NULL;
+    tms_status status = painter ? TMS_OK
+                        : renderer
+                            ? error->status
+                            : tms_fail(error, TMS_REFUSED, "cannot make the picture: %s", SDL_GetError());
     if (painter) {
         tms_view_type(view, tms_painter_surface(painter), options->keys);
         tms_painter_paint(painter, tms_view_frame(view, tms_painter_surface(painter), 0));
@@ -44,11 +50,20 @@ tms_status tms_window_save_png(struct tms_view *view, const struct tms_window_op
 
 static gunichar key_for(const SDL_Keysym *pressed)
 {
-    static const gunichar keys[][2] = {{SDLK_UP, TMS_KEY_UP},         {SDLK_DOWN, TMS_KEY_DOWN},       {SDLK_LEFT, TMS_KEY_LEFT},
-                                       {SDLK_RIGHT, TMS_KEY_RIGHT},   {SDLK_PAGEUP, TMS_KEY_PAGE_UP},  {SDLK_PAGEDOWN, TMS_KEY_PAGE_DOWN},
-                                       {SDLK_HOME, TMS_KEY_HOME},     {SDLK_END, TMS_KEY_END},         {SDLK_RETURN, TMS_KEY_ENTER},
-                                       {SDLK_KP_ENTER, TMS_KEY_ENTER}, {SDLK_BACKSPACE, TMS_KEY_BACKSPACE}, {SDLK_ESCAPE, TMS_KEY_ESCAPE},
-                                       {SDLK_TAB, TMS_KEY_TAB},       {SDLK_F1, '?'}};
+    static const gunichar keys[][2] = {{SDLK_UP, TMS_KEY_UP},
+                                       {SDLK_DOWN, TMS_KEY_DOWN},
+                                       {SDLK_LEFT, TMS_KEY_LEFT},
+                                       {SDLK_RIGHT, TMS_KEY_RIGHT},
+                                       {SDLK_PAGEUP, TMS_KEY_PAGE_UP},
+                                       {SDLK_PAGEDOWN, TMS_KEY_PAGE_DOWN},
+                                       {SDLK_HOME, TMS_KEY_HOME},
+                                       {SDLK_END, TMS_KEY_END},
+                                       {SDLK_RETURN, TMS_KEY_ENTER},
+                                       {SDLK_KP_ENTER, TMS_KEY_ENTER},
+                                       {SDLK_BACKSPACE, TMS_KEY_BACKSPACE},
+                                       {SDLK_ESCAPE, TMS_KEY_ESCAPE},
+                                       {SDLK_TAB, TMS_KEY_TAB},
+                                       {SDLK_F1, '?'}};
     for (size_t i = 0; i < G_N_ELEMENTS(keys) && !(pressed->mod & KMOD_ALT); i++) {
         if (keys[i][0] == (gunichar)pressed->sym)
             return keys[i][1];
@@ -83,7 +98,8 @@ static void on_event(struct window *window, const SDL_Event *event)
     case SDL_MOUSEBUTTONDOWN:
     case SDL_MOUSEBUTTONUP:
         if (event->button.button == SDL_BUTTON_LEFT)
-            point(window, event->type == SDL_MOUSEBUTTONDOWN ? TMS_POINTER_PRESS : TMS_POINTER_RELEASE, event->button.x, event->button.y);
+            point(window, event->type == SDL_MOUSEBUTTONDOWN ? TMS_POINTER_PRESS : TMS_POINTER_RELEASE,
+                  event->button.x, event->button.y);
         break;
     case SDL_MOUSEWHEEL:
         SDL_GetMouseState(&x, &y);
@@ -124,10 +140,12 @@ static tms_status show(struct window *window, const char *keys, struct tms_error
     while (!window->closed && !tms_view_has_quit(window->view)) {
         if (fit_painter(window, error))
             return error->status;
-        tms_painter_paint(window->painter, tms_view_frame(window->view, tms_painter_surface(window->painter), tms_clock_read(CLOCK_MONOTONIC)));
+        tms_painter_paint(window->painter, tms_view_frame(window->view, tms_painter_surface(window->painter),
+                                                          tms_clock_read(CLOCK_MONOTONIC)));
         SDL_RenderPresent(window->renderer);
         SDL_Event event;
-        for (int got = SDL_WaitEventTimeout(&event, tms_view_timeout_ms(window->view)); got; got = SDL_PollEvent(&event))
+        for (int got = SDL_WaitEventTimeout(&event, tms_view_timeout_ms(window->view)); got;
+             got = SDL_PollEvent(&event))
             on_event(window, &event);
     }
     return TMS_OK;
@@ -142,7 +160,8 @@ static double scale_of_display(void)
     return CLAMP(floor(2 * (double)dpi / USUAL_DPI) / 2, 1, 3);
 }
 
-tms_status tms_window_run(struct tms_view *view, const struct tms_window_options *options, struct tms_error *error)
+tms_status tms_window_run(struct tms_view *view, const struct tms_window_options *options,
+                          struct tms_error *error)
 {
     SDL_SetHint(SDL_HINT_VIDEO_ALLOW_SCREENSAVER, "1");
     SDL_SetHint(SDL_HINT_VIDEO_X11_NET_WM_BYPASS_COMPOSITOR, "0");
@@ -150,13 +169,19 @@ tms_status tms_window_run(struct tms_view *view, const struct tms_window_options
     const char *display = g_getenv("WAYLAND_DISPLAY") && *g_getenv("WAYLAND_DISPLAY") ? "x11,wayland" : "x11";
     g_setenv("SDL_VIDEODRIVER", display, FALSE);
     if (SDL_Init(SDL_INIT_VIDEO) != 0)
-        return tms_fail(error, TMS_REFUSED, "there is no display for a window; leave out --gui to view it in the terminal, or use --png FILE");
+        return tms_fail(error, TMS_REFUSED,
+                        "there is no display for a window; leave out --gui to view it in the terminal, or "
+                        "use --png FILE");
     struct window window = {.view = view, .scale = options->scale > 0 ? options->scale : scale_of_display()};
-    window.window = SDL_CreateWindow(options->title, SDL_WINDOWPOS_CENTERED, SDL_WINDOWPOS_CENTERED, (int)(options->width * window.scale),
-                                     (int)(options->height * window.scale), SDL_WINDOW_RESIZABLE | SDL_WINDOW_ALLOW_HIGHDPI);
+    window.window = SDL_CreateWindow(
+        options->title, SDL_WINDOWPOS_CENTERED, SDL_WINDOWPOS_CENTERED, (int)(options->width * window.scale),
+        (int)(options->height * window.scale), SDL_WINDOW_RESIZABLE | SDL_WINDOW_ALLOW_HIGHDPI);
     window.renderer = window.window ? SDL_CreateRenderer(window.window, -1, 0) : NULL;
-    tms_status status = window.renderer ? show(&window, options->keys, error)
-                                        : tms_fail(error, TMS_REFUSED, "cannot open a window (%s); leave out --gui to view it in the terminal", SDL_GetError());
+    tms_status status =
+        window.renderer ? show(&window, options->keys, error)
+                        : tms_fail(error, TMS_REFUSED,
+                                   "cannot open a window (%s); leave out --gui to view it in the terminal",
+                                   SDL_GetError());
     tms_painter_free(window.painter);
     if (window.renderer)
         SDL_DestroyRenderer(window.renderer);

@@ -12,9 +12,11 @@ struct tms_window_options {
 };
 
 /* Shows the view until the user quits. */
-tms_status tms_window_run(struct tms_view *view, const struct tms_window_options *options, struct tms_error *error);
+tms_status tms_window_run(struct tms_view *view, const struct tms_window_options *options,
+                          struct tms_error *error);
 
 /* Needs no display. */
-tms_status tms_window_save_png(struct tms_view *view, const struct tms_window_options *options, const char *path, struct tms_error *error);
+tms_status tms_window_save_png(struct tms_view *view, const struct tms_window_options *options,
+                               const char *path, struct tms_error *error);
 
 #endif

@@ -71,7 +71,9 @@ static attr_t attributes_for(const struct term *term, const struct tms_cell *cel
     if (term->coloured)
         return attributes;
     bool highlighted = cell->paper != TMS_INK_PAPER && cell->paper != TMS_INK_PANEL;
-    return attributes | (highlighted ? A_REVERSE : cell->ink == TMS_INK_DIM || cell->ink == TMS_INK_GRID ? A_DIM : A_NORMAL);
+    return attributes | (highlighted                                             ? A_REVERSE
+                         : cell->ink == TMS_INK_DIM || cell->ink == TMS_INK_GRID ? A_DIM
+                                                                                 : A_NORMAL);
 }
 
 static void paint(struct term *term, const struct tms_scene *scene)
@@ -81,7 +83,9 @@ static void paint(struct term *term, const struct tms_scene *scene)
     for (int row = 0; row < scene->surface.rows; row++) {
         for (int column = 0; column < scene->surface.columns; column++, cell++) {
             cchar_t wide;
-            if (cell->character && setcchar(&wide, (wchar_t[]){(wchar_t)cell->character, (wchar_t)cell->accent, 0}, attributes_for(term, cell), pair_for(term, cell), NULL) == OK)
+            if (cell->character &&
+                setcchar(&wide, (wchar_t[]){(wchar_t)cell->character, (wchar_t)cell->accent, 0},
+                         attributes_for(term, cell), pair_for(term, cell), NULL) == OK)
                 mvadd_wch(row, column, &wide);
         }
     }
@@ -111,10 +115,17 @@ static void on_mouse(struct term *term)
 
 static gunichar key_for(wint_t code)
 {
-    static const gunichar keys[][2] = {{KEY_UP, TMS_KEY_UP},          {KEY_DOWN, TMS_KEY_DOWN},       {KEY_LEFT, TMS_KEY_LEFT},
-                                       {KEY_RIGHT, TMS_KEY_RIGHT},    {KEY_PPAGE, TMS_KEY_PAGE_UP},   {KEY_NPAGE, TMS_KEY_PAGE_DOWN},
-                                       {KEY_HOME, TMS_KEY_HOME},      {KEY_END, TMS_KEY_END},         {KEY_ENTER, TMS_KEY_ENTER},
-                                       {KEY_BACKSPACE, TMS_KEY_BACKSPACE}, {KEY_F(1), '?'}};
+    static const gunichar keys[][2] = {{KEY_UP, TMS_KEY_UP},
+                                       {KEY_DOWN, TMS_KEY_DOWN},
+                                       {KEY_LEFT, TMS_KEY_LEFT},
+                                       {KEY_RIGHT, TMS_KEY_RIGHT},
+                                       {KEY_PPAGE, TMS_KEY_PAGE_UP},
+                                       {KEY_NPAGE, TMS_KEY_PAGE_DOWN},
+                                       {KEY_HOME, TMS_KEY_HOME},
+                                       {KEY_END, TMS_KEY_END},
+                                       {KEY_ENTER, TMS_KEY_ENTER},
+                                       {KEY_BACKSPACE, TMS_KEY_BACKSPACE},
+                                       {KEY_F(1), '?'}};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         if (keys[i][0] == code)
             return keys[i][1];
@@ -127,7 +138,8 @@ static gunichar key_for(wint_t code)
 static bool take_input(struct term *term)
 {
     struct pollfd input = {term->input, POLLIN, 0};
-    if (poll(&input, 1, tms_view_timeout_ms(term->view)) > 0 && (input.revents & (POLLHUP | POLLERR | POLLNVAL)))
+    if (poll(&input, 1, tms_view_timeout_ms(term->view)) > 0 &&
+        (input.revents & (POLLHUP | POLLERR | POLLNVAL)))
         return false;
     wint_t code;
     for (int kind; !tms_view_has_quit(term->view) && (kind = get_wch(&code)) != ERR;) {
@@ -150,7 +162,9 @@ static void set_up(struct term *term)
     curs_set(0);
     set_escdelay(ESCAPE_DELAY_MS);
     mouseinterval(0);
-    if (mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED | REPORT_MOUSE_POSITION, NULL))
+    if (mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED |
+                      REPORT_MOUSE_POSITION,
+                  NULL))
         fputs(DRAGS_ON, stdout);
     fflush(stdout);
     const char *no_colour = g_getenv("NO_COLOR");
@@ -165,12 +179,15 @@ tms_status tms_term_run(struct tms_view *view, bool ascii, struct tms_error *err
     if (!screen) {
         if (keys && keys != stdin)
             fclose(keys);
-        return tms_fail(error, TMS_INVALID, "cannot draw on this terminal (TERM=%s); set TERM=xterm-256color, or use `timerscope report`",
-                        g_getenv("TERM") ? g_getenv("TERM") : "");
+        return tms_fail(
+            error, TMS_INVALID,
+            "cannot draw on this terminal (TERM=%s); set TERM=xterm-256color, or use `timerscope report`",
+            g_getenv("TERM") ? g_getenv("TERM") : "");
     }
     /* The Linux console's fonts have no braille. */
     ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0 || g_strcmp0(g_getenv("TERM"), "linux") == 0;
-    struct term term = {.view = view, .surface = {.dots_x = ascii ? 1 : 2, .dots_y = ascii ? 1 : 4}, .input = fileno(keys)};
+    struct term term = {
+        .view = view, .surface = {.dots_x = ascii ? 1 : 2, .dots_y = ascii ? 1 : 4}, .input = fileno(keys)};
     catch_fatal_signals(on_fatal_signal);
     set_up(&term);
     do {

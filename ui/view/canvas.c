@@ -36,8 +36,12 @@ static void paint_text(const struct canvas *canvas, const struct tms_mark_on_sce
             claim(canvas, column + half, row)->character = ' ';
         for (int half = 0; half < width; half++) {
             struct tms_cell *cell = &canvas->cells[row * canvas->surface->columns + column++];
-            gunichar shown = !ascii ? (half ? 0 : character) : character < 0x80 ? character : character == 0x2026 ? '~' : '?';
-            *cell = (struct tms_cell){shown, 0, mark->ink, mark->paper ? mark->paper : cell->paper, mark->bold};
+            gunichar shown = !ascii                ? (half ? 0 : character)
+                             : character < 0x80    ? character
+                             : character == 0x2026 ? '~'
+                                                   : '?';
+            *cell =
+                (struct tms_cell){shown, 0, mark->ink, mark->paper ? mark->paper : cell->paper, mark->bold};
             last = half ? last : cell;
         }
     }
@@ -62,7 +66,8 @@ static void paint_rect(const struct canvas *canvas, const struct tms_mark_on_sce
     const struct tms_surface *surface = canvas->surface;
     const struct tms_rect rect = mark->rect;
     for (int row = rect.y / surface->dots_y; row * surface->dots_y < rect.y + rect.height; row++) {
-        for (int column = rect.x / surface->dots_x; column * surface->dots_x < rect.x + rect.width; column++) {
+        for (int column = rect.x / surface->dots_x; column * surface->dots_x < rect.x + rect.width;
+             column++) {
             struct tms_cell *cell = claim(canvas, column, row);
             if (mark->glyph == ' ') {
                 *cell = (struct tms_cell){' ', 0, TMS_INK_TEXT, mark->ink, false};
@@ -70,7 +75,9 @@ static void paint_rect(const struct canvas *canvas, const struct tms_mark_on_sce
             }
             bool has_dots = (cell->character & ~0xffU) == BRAILLE;
             gunichar before = has_dots ? cell->character : 0;
-            cell->character = mark->glyph ? (gunichar)mark->glyph : surface->dots_x == 1 ? '#' : before | dots_within(canvas, rect, column, row);
+            cell->character = mark->glyph            ? (gunichar)mark->glyph
+                              : surface->dots_x == 1 ? '#'
+                                                     : before | dots_within(canvas, rect, column, row);
             /* Where dots share a cell, a cause's colour is the one to keep. */
             if (!has_dots || mark->glyph || mark->ink >= TMS_INK_CAUSES || cell->ink < TMS_INK_CAUSES)
                 cell->ink = mark->ink;

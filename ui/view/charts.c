@@ -24,32 +24,38 @@ static struct chart start_chart(struct tms_view *view, struct tms_rect cells, tm
     if (!least && !most)
         most = TMS_MS;
     const tms_span step = tms_round_step(MAX(tms_time_sub(most, least) / MAX(cells.height / 3, 1), 1));
-    struct chart chart = {cells, tms_dots_of(scene, cells), (double)least, ceil((double)most / (double)step) * (double)step};
+    struct chart chart = {cells, tms_dots_of(scene, cells), (double)least,
+                          ceil((double)most / (double)step) * (double)step};
     int inset = surface->has_pixels ? surface->dots_y / 2 : 0;
     chart.dots.y += inset;
     chart.dots.height -= 2 * inset;
     int last_row = -1;
-    for (tms_span value = least / step * step; (double)value <= chart.high && value < TMS_NEVER; value = tms_time_add(value, step)) {
+    for (tms_span value = least / step * step; (double)value <= chart.high && value < TMS_NEVER;
+         value = tms_time_add(value, step)) {
         int y = y_of(&chart, value);
         if (surface->has_pixels || !value)
             tms_scene_fill(scene, (struct tms_rect){chart.dots.x, y, view->plot.width, tms_hairline(view)},
-                           value || !surface->has_pixels ? TMS_INK_GRID : TMS_INK_DIM, surface->dots_y == 1 ? '-' : 0);
+                           value || !surface->has_pixels ? TMS_INK_GRID : TMS_INK_DIM,
+                           surface->dots_y == 1 ? '-' : 0);
         if (y / surface->dots_y == last_row)
             continue;
         last_row = y / surface->dots_y;
-        tms_scene_text(scene, cells.x - AXIS_WIDTH, last_row, 1 - AXIS_WIDTH, TMS_STYLE(TMS_INK_DIM), tms_duration_text(value).text);
+        tms_scene_text(scene, cells.x - AXIS_WIDTH, last_row, 1 - AXIS_WIDTH, TMS_STYLE(TMS_INK_DIM),
+                       tms_duration_text(value).text);
         if (surface->has_pixels)
             tms_scene_nudge(scene, y - surface->dots_y / 2);
     }
     return chart;
 }
 
-static void draw_range(struct tms_view *view, const struct chart *chart, int column, tms_span low, tms_span high, int thickness, enum tms_ink ink, char glyph)
+static void draw_range(struct tms_view *view, const struct chart *chart, int column, tms_span low,
+                       tms_span high, int thickness, enum tms_ink ink, char glyph)
 {
     int width = view->plot.width / view->grid.count;
     int top = y_of(chart, high);
     int extra = view->scene.surface.has_pixels ? thickness * tms_hairline(view) : 0;
-    struct tms_rect dots = {chart->dots.x + column * width - extra / 2, top - extra / 2, width + extra, y_of(chart, low) - top + 1 + extra};
+    struct tms_rect dots = {chart->dots.x + column * width - extra / 2, top - extra / 2, width + extra,
+                            y_of(chart, low) - top + 1 + extra};
     tms_scene_fill(&view->scene, dots, ink, view->scene.surface.dots_y == 1 ? glyph : 0);
 }
 
@@ -79,10 +85,12 @@ static void draw_lateness(struct tms_view *view, struct tms_rect cells, const st
             enum tms_ink ink = tms_cause_ink(column->cause);
             /* One firing is a stem from zero; many in a column are their range. */
             bool stem = column->count == 1 && (sparse || pass);
-            draw_range(view, &chart, i, stem ? MIN(column->min_ns, 0) : column->min_ns, stem ? MAX(column->max_ns, 0) : column->max_ns, pass, ink,
+            draw_range(view, &chart, i, stem ? MIN(column->min_ns, 0) : column->min_ns,
+                       stem ? MAX(column->max_ns, 0) : column->max_ns, pass, ink,
                        tms_cause_glyph(column->cause));
             if (sparse)
-                draw_range(view, &chart, i, column->max_ns, column->max_ns, 3, ink, column->max_ns ? tms_cause_glyph(column->cause) : '*');
+                draw_range(view, &chart, i, column->max_ns, column->max_ns, 3, ink,
+                           column->max_ns ? tms_cause_glyph(column->cause) : '*');
         }
     }
 }
@@ -105,7 +113,8 @@ static void draw_drift(struct tms_view *view, struct tms_rect cells, const struc
         for (int between = last ? (int)(last - columns) + 1 : i; between < i; between++)
             draw_range(view, &chart, between, last->max_drift_ns, last->max_drift_ns, 0, TMS_INK_WORK, '.');
         if (last)
-            draw_range(view, &chart, i, MIN(last->max_drift_ns, column->max_drift_ns), MAX(last->min_drift_ns, column->min_drift_ns), 0, TMS_INK_WORK, ':');
+            draw_range(view, &chart, i, MIN(last->max_drift_ns, column->max_drift_ns),
+                       MAX(last->min_drift_ns, column->min_drift_ns), 0, TMS_INK_WORK, ':');
         draw_range(view, &chart, i, column->min_drift_ns, column->max_drift_ns, 2, TMS_INK_ACCENT, '*');
         last = column;
     }
@@ -130,8 +139,11 @@ void tms_draw_charts(struct tms_view *view, struct tms_rect cells)
     draw_heading(view, cells.x, top, title, figures->has_drift ? "" : "(no period, so no drift)");
     draw_lateness(view, (struct tms_rect){plot.x, plot.y, plot.width, MAX(middle - plot.y, 1)}, columns);
     if (two) {
-        tms_scene_fill(&view->scene, tms_dots_of(&view->scene, (struct tms_rect){cells.x, middle, cells.width, 1}), TMS_INK_PAPER, ' ');
-        draw_heading(view, cells.x, middle, "Drift", "0 is the ideal grid: the first deadline, then every period");
+        tms_scene_fill(&view->scene,
+                       tms_dots_of(&view->scene, (struct tms_rect){cells.x, middle, cells.width, 1}),
+                       TMS_INK_PAPER, ' ');
+        draw_heading(view, cells.x, middle, "Drift",
+                     "0 is the ideal grid: the first deadline, then every period");
         draw_drift(view, (struct tms_rect){plot.x, middle + 1, plot.width, bottom - middle - 1}, columns);
     }
     tms_plot_markers(view);

@@ -18,7 +18,8 @@ int tms_draw_wrapped(struct tms_view *view, struct tms_rect cells, struct tms_st
     for (char *line = printable; *line && row < cells.height; row++) {
         char *end = line;
         char *space = NULL;
-        for (int width = 0; *end && (width += tms_char_width(g_utf8_get_char(end))) <= cells.width; end = g_utf8_next_char(end))
+        for (int width = 0; *end && (width += tms_char_width(g_utf8_get_char(end))) <= cells.width;
+             end = g_utf8_next_char(end))
             space = *end == ' ' ? end : space;
         if (row + 1 == cells.height || (*end && end == line))
             end += strlen(end);
@@ -33,27 +34,34 @@ int tms_draw_wrapped(struct tms_view *view, struct tms_rect cells, struct tms_st
 
 void tms_draw_title(struct tms_view *view)
 {
-    static const char *const names[TMS_PAGES] = {"Overview", "Timeline", "Lateness", "Distribution", "Engine"};
+    static const char *const names[TMS_PAGES] = {"Overview", "Timeline", "Lateness", "Distribution",
+                                                 "Engine"};
     struct tms_scene *scene = &view->scene;
     const int columns = scene->surface.columns;
     fill_cells(view, (struct tms_rect){0, 0, columns, 1}, TMS_INK_PANEL);
     int x = 0;
     for (int page = 0; page < TMS_PAGES; page++) {
         bool current = page == (int)view->page;
-        g_autofree char *tab = g_strdup_printf(current && !scene->surface.has_pixels ? "[%d %s]" : " %d %s ", page + 1, current || columns >= 64 ? names[page] : "");
-        x = view->tab_ends[page] = tms_scene_text(scene, x, 0, TMS_REST, current ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true) : TMS_STYLE(TMS_INK_TEXT), tab);
+        g_autofree char *tab = g_strdup_printf(current && !scene->surface.has_pixels ? "[%d %s]" : " %d %s ",
+                                               page + 1, current || columns >= 64 ? names[page] : "");
+        x = view->tab_ends[page] = tms_scene_text(
+            scene, x, 0, TMS_REST,
+            current ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true) : TMS_STYLE(TMS_INK_TEXT), tab);
     }
     g_autofree char *words = tms_trace_words(view->trace);
     int room = MAX(columns - x - 2, 0);
-    tms_scene_text(scene, x + 1, 0, -room, TMS_STYLE(TMS_INK_DIM), (int)strlen(words) <= room || !view->trace->info.title ? words : view->trace->info.title);
+    tms_scene_text(scene, x + 1, 0, -room, TMS_STYLE(TMS_INK_DIM),
+                   (int)strlen(words) <= room || !view->trace->info.title ? words : view->trace->info.title);
 }
 
 static char *firing_words(const struct tms_view *view, const struct tms_firing *firing)
 {
     enum tms_cause cause = tms_firing_cause(firing);
-    return g_strdup_printf("%s at %s: %s%s%s%s%s", tms_catalog_series(&view->trace->catalog, firing->series)->name,
-                           tms_moment_words(view->trace, firing->fired_ns).text, tms_lateness_words(firing->late_ns).text,
-                           cause == TMS_CAUSE_NONE ? "" : ", ", tms_cause_name(cause), firing->culprit ? ": " : "", firing->culprit ? firing->culprit : "");
+    return g_strdup_printf(
+        "%s at %s: %s%s%s%s%s", tms_catalog_series(&view->trace->catalog, firing->series)->name,
+        tms_moment_words(view->trace, firing->fired_ns).text, tms_lateness_words(firing->late_ns).text,
+        cause == TMS_CAUSE_NONE ? "" : ", ", tms_cause_name(cause), firing->culprit ? ": " : "",
+        firing->culprit ? firing->culprit : "");
 }
 
 static char *state_words(const struct tms_view *view)
@@ -62,7 +70,9 @@ static char *state_words(const struct tms_view *view)
     if (tms_store_progress(view->store) >= 0)
         g_string_append_printf(text, "  reading %d%%", tms_store_progress(view->store));
     if (view->playing || view->has_playhead || view->speed != 1)
-        g_string_append_printf(text, view->speed >= 1 ? "  %s x%.0f" : "  %s x1/%.0f", view->playing ? "playing" : "paused", view->speed >= 1 ? view->speed : 1 / view->speed);
+        g_string_append_printf(text, view->speed >= 1 ? "  %s x%.0f" : "  %s x1/%.0f",
+                               view->playing ? "playing" : "paused",
+                               view->speed >= 1 ? view->speed : 1 / view->speed);
     if (view->filter->len && !view->typing)
         g_string_append_printf(text, "  /%s", view->filter->str);
     if (view->page == TMS_PAGE_OVERVIEW)
@@ -84,8 +94,10 @@ static void draw_status(struct tms_view *view, int row)
                                : about_cursor ? firing_words(view, &view->cursor.firing)
                                               : g_strconcat(damage ? "Incomplete: " : "", damage, NULL);
     int room = MAX(view->scene.surface.columns - 2 - (int)g_utf8_strlen(state, -1), 20);
-    tms_scene_text(&view->scene, 1, row, room, TMS_STYLE(view->typing || about_cursor ? TMS_INK_ACCENT : TMS_INK_WARNING), message);
-    tms_scene_text(&view->scene, 1 + room, row, room + 2 - view->scene.surface.columns, TMS_STYLE(TMS_INK_DIM), state);
+    tms_scene_text(&view->scene, 1, row, room,
+                   TMS_STYLE(view->typing || about_cursor ? TMS_INK_ACCENT : TMS_INK_WARNING), message);
+    tms_scene_text(&view->scene, 1 + room, row, room + 2 - view->scene.surface.columns,
+                   TMS_STYLE(TMS_INK_DIM), state);
 }
 
 void tms_draw_foot(struct tms_view *view)
@@ -96,9 +108,11 @@ void tms_draw_foot(struct tms_view *view)
     fill_cells(view, (struct tms_rect){0, row, scene->surface.columns, 1}, TMS_INK_PANEL);
     int x = 1;
     for (const struct tms_binding *binding = tms_bindings; binding->act; binding++) {
-        if (!binding->bar || !(binding->pages >> view->page & 1) || x + (int)(strlen(binding->label) + strlen(binding->bar)) >= scene->surface.columns)
+        if (!binding->bar || !(binding->pages >> view->page & 1) ||
+            x + (int)(strlen(binding->label) + strlen(binding->bar)) >= scene->surface.columns)
             continue;
-        x = tms_scene_text(scene, x, row, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true), binding->label);
+        x = tms_scene_text(scene, x, row, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true),
+                           binding->label);
         x = tms_scene_text(scene, x + 1, row, TMS_REST, TMS_STYLE(TMS_INK_TEXT), binding->bar) + 2;
     }
 }
@@ -113,11 +127,13 @@ void tms_draw_help(struct tms_view *view)
     box.y = MAX((surface->rows - box.height) / 2, 0);
     fill_cells(view, box, TMS_INK_SELECTED);
     int y = box.y + 1;
-    tms_scene_text(&view->scene, box.x + 2, y++, TMS_REST, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), "Keys (any key closes this)");
+    tms_scene_text(&view->scene, box.x + 2, y++, TMS_REST, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true),
+                   "Keys (any key closes this)");
     for (const struct tms_binding *binding = tms_bindings; binding->act; binding++) {
         if (!binding->help)
             continue;
-        tms_scene_text(&view->scene, box.x + 2, ++y, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true), binding->label);
+        tms_scene_text(&view->scene, box.x + 2, ++y, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true),
+                       binding->label);
         tms_scene_text(&view->scene, box.x + 12, y, box.width - 13, TMS_STYLE(TMS_INK_TEXT), binding->help);
     }
 }
@@ -129,8 +145,11 @@ static const struct tms_bin *hovered_column(struct tms_view *view, uint32_t seri
     const int reach = view->scene.surface.dots_x / 2;
     const struct tms_bin *best = NULL;
     for (int i = 0; i <= view->grid.count; i++) {
-        tms_span from_ns = view->page == TMS_PAGE_TIMELINE ? tms_time_sub(columns[i].peak_ns, MAX(columns[i].max_ns, 0)) : columns[i].peak_ns;
-        if (columns[i].count && tms_plot_x(view, from_ns) - reach <= view->pointer.x && view->pointer.x <= tms_plot_x(view, columns[i].peak_ns) + reach &&
+        tms_span from_ns = view->page == TMS_PAGE_TIMELINE
+                               ? tms_time_sub(columns[i].peak_ns, MAX(columns[i].max_ns, 0))
+                               : columns[i].peak_ns;
+        if (columns[i].count && tms_plot_x(view, from_ns) - reach <= view->pointer.x &&
+            view->pointer.x <= tms_plot_x(view, columns[i].peak_ns) + reach &&
             (!best || columns[i].max_ns > best->max_ns))
             best = &columns[i];
     }
@@ -144,14 +163,17 @@ void tms_draw_hover(struct tms_view *view)
         return;
     int row = view->pointer.y / surface->dots_y;
     const struct tms_figures *figures =
-        tms_row_at(view, !view->list.height ? view->selected : row < view->list.y ? -1 : view->scroll + (row - view->list.y) / view->row_height);
+        tms_row_at(view, !view->list.height   ? view->selected
+                         : row < view->list.y ? -1
+                                              : view->scroll + (row - view->list.y) / view->row_height);
     const struct tms_bin *column = figures ? hovered_column(view, figures->id) : NULL;
     if (!column)
         return;
     g_autoptr(GString) text = g_string_new(" ");
     if (column->count > 1)
         g_string_append_printf(text, "worst of %s: ", tms_count_text(column->count).text);
-    g_string_append_printf(text, "%s at %s%s%s", tms_lateness_words(column->max_ns).text, tms_moment_words(view->trace, column->peak_ns).text,
+    g_string_append_printf(text, "%s at %s%s%s", tms_lateness_words(column->max_ns).text,
+                           tms_moment_words(view->trace, column->peak_ns).text,
                            column->cause == TMS_CAUSE_NONE ? "" : ", ", tms_cause_name(column->cause));
     if (column->min_drift_ns <= column->max_drift_ns)
         g_string_append_printf(text, ", drift %s", tms_duration_signed(column->max_drift_ns).text);
@@ -192,7 +214,8 @@ int tms_draw_explanation(struct tms_view *view, struct tms_rect cells)
     tms_scene_text(scene, cells.x, y++, cells.width, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), heading);
     for (guint i = 0; i < stages->len && y < bottom; i++) {
         const struct tms_stage_line *stage = &g_array_index(stages, struct tms_stage_line, i);
-        tms_scene_text(scene, cells.x + 2, y++, cells.width - 2, TMS_STYLE(tms_cause_ink(stage->cause)), stage->text);
+        tms_scene_text(scene, cells.x + 2, y++, cells.width - 2, TMS_STYLE(tms_cause_ink(stage->cause)),
+                       stage->text);
     }
     tms_scene_text(scene, cells.x + 2, y, y < bottom ? cells.width - 2 : 0, TMS_STYLE(TMS_INK_DIM), details);
     if (view->has_stall && ++y < bottom) {
@@ -201,7 +224,9 @@ int tms_draw_explanation(struct tms_view *view, struct tms_rect cells)
         tms_scene_text(scene, cells.x + 2, y++, cells.width - 2, TMS_STYLE(TMS_INK_WARNING), line);
     }
     /* The inner frames are the library's; with little room, those around the program's own say more. */
-    int first = view->has_stall && view->stall.text ? MAX(tms_stack_place_index(view->stall.text) - MAX(bottom - y - 2, 0), 0) : 0;
+    int first = view->has_stall && view->stall.text
+                    ? MAX(tms_stack_place_index(view->stall.text) - MAX(bottom - y - 2, 0), 0)
+                    : 0;
     for (int i = first; y < bottom && i < (int)g_strv_length(frames); i++)
         tms_scene_text(scene, cells.x + 4, y++, cells.width - 4, TMS_STYLE(TMS_INK_TEXT), frames[i]);
     return height;

@@ -37,7 +37,9 @@ static void move_step(struct tms_view *view, int amount)
 
 static void zoom(struct tms_view *view, int direction)
 {
-    tms_span at_ns = view->has_playhead ? view->playhead_ns : view->has_cursor ? view->cursor.firing.fired_ns : -1;
+    tms_span at_ns = view->has_playhead ? view->playhead_ns
+                     : view->has_cursor ? view->cursor.firing.fired_ns
+                                        : -1;
     bool visible = at_ns >= view->from_ns && at_ns - view->from_ns <= view->span_ns;
     tms_window_zoom(view, visible ? at_ns : view->from_ns + view->span_ns / 2, direction > 0 ? 0.5 : 2);
 }
@@ -66,9 +68,11 @@ static void turn_rows(struct tms_view *view, int direction)
 static bool find(struct tms_view *view, int direction, tms_span least_ns)
 {
     const struct tms_figures *figures = tms_row_at(view, view->selected);
-    struct tms_found from = {.firing.fired_ns = direction > 0 ? view->from_ns : view->from_ns + view->span_ns, .number = UINT64_MAX};
+    struct tms_found from = {.firing.fired_ns = direction > 0 ? view->from_ns : view->from_ns + view->span_ns,
+                             .number = UINT64_MAX};
     struct tms_found found;
-    if (!figures || !tms_store_find(view->store, figures->id, view->has_cursor ? &view->cursor : &from, direction, least_ns, &found))
+    if (!figures || !tms_store_find(view->store, figures->id, view->has_cursor ? &view->cursor : &from,
+                                    direction, least_ns, &found))
         return false;
     tms_window_show(view, &found);
     return true;
@@ -79,13 +83,15 @@ static void step(struct tms_view *view, int direction)
     if (view->page == TMS_PAGE_ENGINE)
         move_step(view, direction);
     else if (!find(view, direction, INT64_MIN))
-        view->notice = direction > 0 ? "This series has no later firing." : "This series has no earlier firing.";
+        view->notice =
+            direction > 0 ? "This series has no later firing." : "This series has no earlier firing.";
 }
 
 static void next_late(struct tms_view *view, int direction)
 {
     if (!find(view, direction, TMS_LATE_NS + 1))
-        view->notice = direction > 0 ? "No later firing of this series is over 1 ms late." : "No earlier firing of this series is over 1 ms late.";
+        view->notice = direction > 0 ? "No later firing of this series is over 1 ms late."
+                                     : "No earlier firing of this series is over 1 ms late.";
 }
 
 static void go_to_worst(struct tms_view *view, int closely)
@@ -93,7 +99,8 @@ static void go_to_worst(struct tms_view *view, int closely)
     const struct tms_figures *figures = tms_row_at(view, view->selected);
     const struct tms_firing *worst = figures ? &figures->trouble->worst : NULL;
     struct tms_found found;
-    if (!worst || !tms_store_find(view->store, figures->id, &(struct tms_found){*worst, UINT64_MAX}, 1, worst->late_ns, &found)) {
+    if (!worst || !tms_store_find(view->store, figures->id, &(struct tms_found){*worst, UINT64_MAX}, 1,
+                                  worst->late_ns, &found)) {
         view->notice = "This series has no firing.";
         return;
     }
@@ -182,7 +189,13 @@ const struct tms_binding tms_bindings[] = {
     {{'4'}, .act = show_page, .amount = TMS_PAGE_DISTRIBUTION},
     {{'5'}, .act = show_page, .amount = TMS_PAGE_ENGINE},
     {{TMS_KEY_TAB}, .act = next_page, .amount = 1},
-    {{TMS_KEY_ENTER}, "Enter", "explain", "explain the selected firing, or the worst", ALL & ~ENGINE, explain, 0},
+    {{TMS_KEY_ENTER},
+     "Enter",
+     "explain",
+     "explain the selected firing, or the worst",
+     ALL & ~ENGINE,
+     explain,
+     0},
     {{'!'}, "!", "worst", "go to the series' worst firing", ALL & ~ENGINE, go_to_worst, true},
     {{'w', '+', '='}, "w/s", "zoom", "zoom in and out (also + and -, or the wheel)", RANGED, zoom, 1},
     {{'s', '-'}, .act = zoom, .amount = -1},
@@ -199,7 +212,13 @@ const struct tms_binding tms_bindings[] = {
     {{'/'}, "/", "filter", "filter by name, culprit or cause", ALL & ~ENGINE, start_filter, 0},
     {{'o'}, "o/O", "sort", "next and previous order of the series", OVERVIEW, change_sort, 1},
     {{'O'}, .act = change_sort, .amount = TMS_SORTS - 1},
-    {{TMS_KEY_UP, 'k'}, "Up/Down", "series", "pick a series (also PgUp, PgDn, Home, End)", ALL & ~ENGINE, pick, -1},
+    {{TMS_KEY_UP, 'k'},
+     "Up/Down",
+     "series",
+     "pick a series (also PgUp, PgDn, Home, End)",
+     ALL & ~ENGINE,
+     pick,
+     -1},
     {{TMS_KEY_DOWN, 'j'}, .act = pick, .amount = 1},
     {{TMS_KEY_PAGE_UP}, .act = turn_rows, .amount = -1},
     {{TMS_KEY_PAGE_DOWN}, .act = turn_rows, .amount = 1},

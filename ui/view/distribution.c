@@ -19,12 +19,15 @@ static int x_of(const struct scale *scale, tms_span value)
     return (int)(CLAMP(share, 0, 1) * (scale->dots.width - 1));
 }
 
-static void draw_bar(struct tms_view *view, struct tms_rect dots, uint64_t count, double decades, enum tms_ink ink)
+static void draw_bar(struct tms_view *view, struct tms_rect dots, uint64_t count, double decades,
+                     enum tms_ink ink)
 {
     /* Counts are on a log scale too, and start half a decade down, so that a single firing has a bar. */
     int height = count ? (int)ceil((log10((double)count) + 0.5) / (decades + 0.5) * dots.height) : 0;
     int gap = view->scene.surface.has_pixels ? tms_hairline(view) : 0;
-    tms_scene_fill(&view->scene, (struct tms_rect){dots.x, dots.y + dots.height - height, dots.width - gap, height}, ink, 0);
+    tms_scene_fill(&view->scene,
+                   (struct tms_rect){dots.x, dots.y + dots.height - height, dots.width - gap, height}, ink,
+                   0);
 }
 
 static void draw_axes(struct tms_view *view, struct tms_rect cells, const struct scale *scale, int decades)
@@ -36,11 +39,16 @@ static void draw_axes(struct tms_view *view, struct tms_rect cells, const struct
     for (int decade = 0; decade <= decades; decade++) {
         int y = scale->dots.y + (int)((1 - (decade + 0.5) / (decades + 0.5)) * scale->dots.height);
         if (surface->has_pixels)
-            tms_scene_fill(scene, (struct tms_rect){cells.x * surface->dots_x, y, cells.width * surface->dots_x, tms_hairline(view)}, TMS_INK_GRID, 0);
-        g_autofree char *label = decade < 6 ? g_strdup(tms_count_text((uint64_t)pow(10, decade)).text) : g_strdup_printf("1e%d", decade);
+            tms_scene_fill(scene,
+                           (struct tms_rect){cells.x * surface->dots_x, y, cells.width * surface->dots_x,
+                                             tms_hairline(view)},
+                           TMS_INK_GRID, 0);
+        g_autofree char *label = decade < 6 ? g_strdup(tms_count_text((uint64_t)pow(10, decade)).text)
+                                            : g_strdup_printf("1e%d", decade);
         if (y / surface->dots_y == last_row)
             continue;
-        tms_scene_text(scene, cells.x - AXIS_WIDTH, last_row = y / surface->dots_y, 1 - AXIS_WIDTH, TMS_STYLE(TMS_INK_DIM), label);
+        tms_scene_text(scene, cells.x - AXIS_WIDTH, last_row = y / surface->dots_y, 1 - AXIS_WIDTH,
+                       TMS_STYLE(TMS_INK_DIM), label);
         if (surface->has_pixels)
             tms_scene_nudge(scene, y - surface->dots_y / 2);
     }
@@ -52,23 +60,34 @@ static void draw_axes(struct tms_view *view, struct tms_rect cells, const struct
         if (x / surface->dots_x < free_from)
             continue;
         int top = (surface->has_pixels ? cells.y : row) * surface->dots_y;
-        tms_scene_fill(scene, (struct tms_rect){x, top, tms_hairline(view), (row + 1) * surface->dots_y - top}, TMS_INK_GRID, '|');
-        free_from = tms_scene_text(scene, x / surface->dots_x + 1, row, TMS_REST, TMS_STYLE(TMS_INK_DIM), tms_duration_text(value).text) + 1;
+        tms_scene_fill(scene,
+                       (struct tms_rect){x, top, tms_hairline(view), (row + 1) * surface->dots_y - top},
+                       TMS_INK_GRID, '|');
+        free_from = tms_scene_text(scene, x / surface->dots_x + 1, row, TMS_REST, TMS_STYLE(TMS_INK_DIM),
+                                   tms_duration_text(value).text) +
+                    1;
     }
 }
 
-static void draw_percentile(struct tms_view *view, const struct scale *scale, const char *name, tms_span value, int *free_from)
+static void draw_percentile(struct tms_view *view, const struct scale *scale, const char *name,
+                            tms_span value, int *free_from)
 {
     const struct tms_surface *surface = &view->scene.surface;
     int x = scale->dots.x + x_of(scale, value);
     int top = scale->dots.y - surface->dots_y;
     if (value <= 0 || x / surface->dots_x < *free_from)
         return;
-    tms_scene_fill(&view->scene, (struct tms_rect){x, top, tms_hairline(view), surface->has_pixels ? scale->dots.height + surface->dots_y : 1}, TMS_INK_BRIGHT, 'v');
-    *free_from = tms_scene_text(&view->scene, x / surface->dots_x + 1, top / surface->dots_y, TMS_REST, TMS_STYLE(TMS_INK_BRIGHT), name) + 1;
+    tms_scene_fill(&view->scene,
+                   (struct tms_rect){x, top, tms_hairline(view),
+                                     surface->has_pixels ? scale->dots.height + surface->dots_y : 1},
+                   TMS_INK_BRIGHT, 'v');
+    *free_from = tms_scene_text(&view->scene, x / surface->dots_x + 1, top / surface->dots_y, TMS_REST,
+                                TMS_STYLE(TMS_INK_BRIGHT), name) +
+                 1;
 }
 
-static void draw_histogram(struct tms_view *view, struct tms_rect cells, const struct tms_distribution *sorted)
+static void draw_histogram(struct tms_view *view, struct tms_rect cells,
+                           const struct tms_distribution *sorted)
 {
     struct tms_scene *scene = &view->scene;
     const int before = EARLY_CELLS + ZERO_CELLS;
@@ -77,8 +96,11 @@ static void draw_histogram(struct tms_view *view, struct tms_rect cells, const s
     uint64_t on_time = 0;
     for (; first_late < sorted->bucket_count && sorted->buckets[first_late].max <= 0; first_late++)
         *(sorted->buckets[first_late].max ? &early : &on_time) += sorted->buckets[first_late].count;
-    struct scale scale = {.dots = tms_dots_of(scene, (struct tms_rect){cells.x + before, cells.y, cells.width - before, cells.height}),
-                          .low = first_late < sorted->bucket_count ? MIN((int)log10((double)sorted->buckets[first_late].max), 5) : 3,
+    struct scale scale = {.dots = tms_dots_of(scene, (struct tms_rect){cells.x + before, cells.y,
+                                                                       cells.width - before, cells.height}),
+                          .low = first_late < sorted->bucket_count
+                                     ? MIN((int)log10((double)sorted->buckets[first_late].max), 5)
+                                     : 3,
                           .high = MAX((int)log10((double)MAX(sorted->max, 1)) + 1, 7),
                           .bar_width = scene->surface.has_pixels ? scene->surface.dots_x : 1};
     g_autofree uint64_t *counts = g_new0(uint64_t, (size_t)scale.dots.width + 1);
@@ -90,11 +112,14 @@ static void draw_histogram(struct tms_view *view, struct tms_rect cells, const s
     }
     const int decades = MAX((int)ceil(log10((double)most)), 1);
     draw_axes(view, cells, &scale, decades);
-    draw_bar(view, tms_dots_of(scene, (struct tms_rect){cells.x + 1, cells.y, 3, cells.height}), early, decades, TMS_INK_DIM);
-    draw_bar(view, tms_dots_of(scene, (struct tms_rect){cells.x + EARLY_CELLS, cells.y, 3, cells.height}), on_time, decades, TMS_INK_FINE);
+    draw_bar(view, tms_dots_of(scene, (struct tms_rect){cells.x + 1, cells.y, 3, cells.height}), early,
+             decades, TMS_INK_DIM);
+    draw_bar(view, tms_dots_of(scene, (struct tms_rect){cells.x + EARLY_CELLS, cells.y, 3, cells.height}),
+             on_time, decades, TMS_INK_FINE);
     for (int x = 0; x < scale.dots.width; x += scale.bar_width) {
         struct tms_rect bar = {scale.dots.x + x, scale.dots.y, scale.bar_width, scale.dots.height};
-        draw_bar(view, bar, counts[x / scale.bar_width], decades, x > x_of(&scale, TMS_LATE_NS) ? TMS_INK_WARNING : TMS_INK_ACCENT);
+        draw_bar(view, bar, counts[x / scale.bar_width], decades,
+                 x > x_of(&scale, TMS_LATE_NS) ? TMS_INK_WARNING : TMS_INK_ACCENT);
     }
     int free_from = 0;
     draw_percentile(view, &scale, "p50", tms_distribution_at(sorted, TMS_P50), &free_from);
@@ -107,7 +132,8 @@ static void draw_figures(struct tms_view *view, int x, int y, const struct tms_d
     static const struct {
         const char *name;
         uint32_t ppm;
-    } ranks[] = {{"p50", TMS_P50}, {"p99", TMS_P99}, {"max", 1000000}, {"min", 0}, {"p90", 900000}, {"p99.9", 999000}};
+    } ranks[] = {{"p50", TMS_P50}, {"p99", TMS_P99}, {"max", 1000000},
+                 {"min", 0},       {"p90", 900000},  {"p99.9", 999000}};
     for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++) {
         struct tms_label value = tms_duration_text(tms_distribution_at(sorted, ranks[i].ppm));
         if (x + (int)(strlen(ranks[i].name) + strlen(value.text)) >= view->scene.surface.columns)
@@ -132,10 +158,15 @@ static int draw_shares(struct tms_view *view, struct tms_rect cells, const tms_s
         enum tms_cause cause = tms_cause_largest(cause_ns, left);
         left &= ~TMS_CAUSE_BIT(cause);
         double share = (double)cause_ns[cause] / whole;
-        g_autofree char *label = g_strdup_printf("%-9s %10s %5.1f%%", tms_cause_name(cause), tms_duration_text(cause_ns[cause]).text, 100 * share);
+        g_autofree char *label = g_strdup_printf("%-9s %10s %5.1f%%", tms_cause_name(cause),
+                                                 tms_duration_text(cause_ns[cause]).text, 100 * share);
         tms_scene_text(&view->scene, cells.x, y, SHARE_LABEL, TMS_STYLE(tms_cause_ink(cause)), label);
-        struct tms_rect bar = tms_dots_of(&view->scene, (struct tms_rect){cells.x + SHARE_LABEL + 1, y, cells.width - SHARE_LABEL - 1, 1});
-        tms_scene_fill(&view->scene, (struct tms_rect){bar.x, bar.y + bar.height / 4, (int)ceil(share * bar.width), MAX(bar.height / 2, 1)}, tms_cause_ink(cause), 0);
+        struct tms_rect bar = tms_dots_of(
+            &view->scene, (struct tms_rect){cells.x + SHARE_LABEL + 1, y, cells.width - SHARE_LABEL - 1, 1});
+        tms_scene_fill(&view->scene,
+                       (struct tms_rect){bar.x, bar.y + bar.height / 4, (int)ceil(share * bar.width),
+                                         MAX(bar.height / 2, 1)},
+                       tms_cause_ink(cause), 0);
     }
     return count + (count > 0);
 }
@@ -143,14 +174,17 @@ static int draw_shares(struct tms_view *view, struct tms_rect cells, const tms_s
 void tms_draw_distribution(struct tms_view *view, struct tms_rect cells)
 {
     const struct tms_figures *figures = tms_row_at(view, view->selected);
-    const struct tms_series_tally *tally = tms_store_tally(view->store, figures->id, view->from_ns, view->from_ns + view->span_ns);
+    const struct tms_series_tally *tally =
+        tms_store_tally(view->store, figures->id, view->from_ns, view->from_ns + view->span_ns);
     const int strip_height = cells.height > 24 ? 2 : cells.height > 12;
     if (strip_height)
         tms_plot_strip(view, (struct tms_rect){cells.x + 12, cells.y, cells.width - 12, strip_height});
     int top = cells.y + strip_height + (cells.height > 24);
     g_autofree char *name = tms_series_words(figures->series);
-    g_autofree char *count = g_strdup_printf("%s firing%s in the visible time", tms_count_text(tally->count).text, tms_plural(tally->count));
-    int x = tms_scene_text(&view->scene, cells.x, top, TMS_REST, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), name);
+    g_autofree char *count = g_strdup_printf("%s firing%s in the visible time",
+                                             tms_count_text(tally->count).text, tms_plural(tally->count));
+    int x = tms_scene_text(&view->scene, cells.x, top, TMS_REST,
+                           TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), name);
     tms_scene_text(&view->scene, x + 2, top, TMS_REST, TMS_STYLE(TMS_INK_DIM), count);
     if (!tally->count)
         return;
@@ -158,8 +192,11 @@ void tms_draw_distribution(struct tms_view *view, struct tms_rect cells)
     tms_distribution_init(&sorted, &tally->late);
     draw_figures(view, cells.x, top + 1, &sorted);
     top += 3 + (cells.height > 24);
-    int bottom = cells.y + cells.height - 1 - (tally->trouble ? draw_shares(view, cells, tally->trouble->cause_ns) : 0);
+    int bottom = cells.y + cells.height - 1 -
+                 (tally->trouble ? draw_shares(view, cells, tally->trouble->cause_ns) : 0);
     if (bottom > top)
-        draw_histogram(view, (struct tms_rect){cells.x + AXIS_WIDTH, top, cells.width - AXIS_WIDTH, bottom - top}, &sorted);
+        draw_histogram(view,
+                       (struct tms_rect){cells.x + AXIS_WIDTH, top, cells.width - AXIS_WIDTH, bottom - top},
+                       &sorted);
     tms_distribution_fini(&sorted);
 }

@@ -13,12 +13,19 @@ static void draw_phases(struct tms_view *view, struct tms_rect cells, const stru
     int x = cells.x;
     for (uint32_t phase = 0; phase < TMS_PHASES; phase++) {
         bool current = phase == step->code;
-        g_autofree char *label = g_strdup_printf(current && !scene->surface.has_pixels ? "[%s]" : " %s ", names[phase]);
-        x = tms_scene_text(scene, x, cells.y, TMS_REST, current ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true) : TMS_STYLE(TMS_INK_DIM, TMS_INK_PANEL), label);
-        x = tms_scene_text(scene, x, cells.y, TMS_REST, TMS_STYLE(TMS_INK_DIM), phase + 1 < TMS_PHASES ? " > " : "");
+        g_autofree char *label =
+            g_strdup_printf(current && !scene->surface.has_pixels ? "[%s]" : " %s ", names[phase]);
+        x = tms_scene_text(scene, x, cells.y, TMS_REST,
+                           current ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true)
+                                   : TMS_STYLE(TMS_INK_DIM, TMS_INK_PANEL),
+                           label);
+        x = tms_scene_text(scene, x, cells.y, TMS_REST, TMS_STYLE(TMS_INK_DIM),
+                           phase + 1 < TMS_PHASES ? " > " : "");
     }
-    g_autofree char *place = g_strdup_printf("clock %s   step %d of %u", tms_duration_text(step->at_ns).text, view->step + 1, tms_store_steps(view->store)->len);
-    tms_scene_text(scene, x + 1, cells.y, MIN(x + 1 - cells.x - cells.width, 0), TMS_STYLE(TMS_INK_BRIGHT), place);
+    g_autofree char *place = g_strdup_printf("clock %s   step %d of %u", tms_duration_text(step->at_ns).text,
+                                             view->step + 1, tms_store_steps(view->store)->len);
+    tms_scene_text(scene, x + 1, cells.y, MIN(x + 1 - cells.x - cells.width, 0), TMS_STYLE(TMS_INK_BRIGHT),
+                   place);
 }
 
 static bool same_list(const struct tms_step_timer *a, const struct tms_step_timer *b)
@@ -27,15 +34,19 @@ static bool same_list(const struct tms_step_timer *a, const struct tms_step_time
 }
 
 /* Draws one list's timers, from its head, and returns how many it has. */
-static guint draw_list(struct tms_view *view, struct tms_rect cells, const struct tms_step_timer *first, guint left, tms_span now_ns)
+static guint draw_list(struct tms_view *view, struct tms_rect cells, const struct tms_step_timer *first,
+                       guint left, tms_span now_ns)
 {
     struct tms_scene *scene = &view->scene;
     const bool immediate = first->flags & TMS_STEP_IMMEDIATE;
     const int right = cells.x + cells.width;
-    g_autofree char *name = immediate ? g_strdup("immediates") : g_strdup_printf("%s list", tms_duration_text(first->list_ns).text);
-    g_autofree char *due = immediate ? g_strdup("") : g_strdup_printf("due %s", tms_duration_text(first->list_due_ns).text);
+    g_autofree char *name = immediate ? g_strdup("immediates")
+                                      : g_strdup_printf("%s list", tms_duration_text(first->list_ns).text);
+    g_autofree char *due =
+        immediate ? g_strdup("") : g_strdup_printf("due %s", tms_duration_text(first->list_due_ns).text);
     tms_scene_text(scene, cells.x, cells.y, LIST_LABEL / 2, TMS_STYLE(TMS_INK_BRIGHT), name);
-    tms_scene_text(scene, cells.x + LIST_LABEL / 2, cells.y, LIST_LABEL / 2 - 1, TMS_STYLE(first->list_due_ns <= now_ns ? TMS_INK_WARNING : TMS_INK_DIM), due);
+    tms_scene_text(scene, cells.x + LIST_LABEL / 2, cells.y, LIST_LABEL / 2 - 1,
+                   TMS_STYLE(first->list_due_ns <= now_ns ? TMS_INK_WARNING : TMS_INK_DIM), due);
     guint count = 1;
     while (count < left && same_list(first, first + count))
         count++;
@@ -45,14 +56,18 @@ static guint draw_list(struct tms_view *view, struct tms_rect cells, const struc
         bool subject = timer->flags & TMS_STEP_SUBJECT;
         bool overdue = !immediate && timer->due_ns < now_ns;
         const char *ends = scene->surface.has_pixels ? "  " : subject ? "<>" : "[]";
-        g_autofree char *box = g_strdup_printf("%c%s%s%s%s%s%c", ends[0], timer->name, immediate ? "" : " @", immediate ? "" : tms_duration_text(timer->due_ns).text,
-                                               overdue ? " overdue" : "", timer->flags & TMS_STEP_UNREFERENCED ? " unref" : "", ends[1]);
+        g_autofree char *box =
+            g_strdup_printf("%c%s%s%s%s%s%c", ends[0], timer->name, immediate ? "" : " @",
+                            immediate ? "" : tms_duration_text(timer->due_ns).text, overdue ? " overdue" : "",
+                            timer->flags & TMS_STEP_UNREFERENCED ? " unref" : "", ends[1]);
         if (i && x + (int)g_utf8_strlen(box, -1) + (i + 1 < count ? 9 : 0) > right) {
             g_autofree char *more = g_strdup_printf("+%u more", count - i);
             tms_scene_text(scene, x, cells.y, right - x, TMS_STYLE(TMS_INK_DIM), more);
             break;
         }
-        struct tms_style style = subject ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true) : TMS_STYLE(overdue ? TMS_INK_WARNING : TMS_INK_TEXT, TMS_INK_SELECTED);
+        struct tms_style style = subject
+                                     ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true)
+                                     : TMS_STYLE(overdue ? TMS_INK_WARNING : TMS_INK_TEXT, TMS_INK_SELECTED);
         x = tms_scene_text(scene, x, cells.y, MAX(right - x, 0), style, box) + 1;
     }
     return count;
@@ -61,8 +76,10 @@ static guint draw_list(struct tms_view *view, struct tms_rect cells, const struc
 static void draw_lists(struct tms_view *view, struct tms_rect cells, const GArray *timers, tms_span now_ns)
 {
     const int spacing = cells.height > 2 * (int)timers->len + 1 ? 2 : 1;
-    tms_scene_text(&view->scene, cells.x, cells.y, TMS_REST, TMS_STYLE(TMS_INK_DIM), "THE QUEUE, FIRST DUE ON TOP");
-    tms_scene_text(&view->scene, cells.x + LIST_LABEL, cells.y, TMS_REST, TMS_STYLE(TMS_INK_DIM), "EACH LIST, OLDEST FIRST");
+    tms_scene_text(&view->scene, cells.x, cells.y, TMS_REST, TMS_STYLE(TMS_INK_DIM),
+                   "THE QUEUE, FIRST DUE ON TOP");
+    tms_scene_text(&view->scene, cells.x + LIST_LABEL, cells.y, TMS_REST, TMS_STYLE(TMS_INK_DIM),
+                   "EACH LIST, OLDEST FIRST");
     int y = cells.y + spacing;
     if (!timers->len)
         tms_scene_text(&view->scene, cells.x, y, TMS_REST, TMS_STYLE(TMS_INK_TEXT), "(empty)");
@@ -72,7 +89,8 @@ static void draw_lists(struct tms_view *view, struct tms_rect cells, const GArra
             tms_scene_text(&view->scene, cells.x, y, TMS_REST, TMS_STYLE(TMS_INK_DIM), more);
             return;
         }
-        at += draw_list(view, (struct tms_rect){cells.x, y, cells.width, 1}, &g_array_index(timers, struct tms_step_timer, at), timers->len - at, now_ns);
+        at += draw_list(view, (struct tms_rect){cells.x, y, cells.width, 1},
+                        &g_array_index(timers, struct tms_step_timer, at), timers->len - at, now_ns);
     }
 }
 
@@ -84,9 +102,12 @@ static void draw_history(struct tms_view *view, struct tms_rect cells)
         tms_scene_text(&view->scene, cells.x, cells.y, TMS_REST, TMS_STYLE(TMS_INK_DIM), "BEFORE THAT");
     for (int back = 1; back < cells.height && back <= view->step; back++) {
         const struct tms_event *step = &g_array_index(steps, struct tms_event, view->step - back);
-        g_autofree char *sentence = g_strndup(step->text ? step->text : "", step->text ? strcspn(step->text, "\n") : 0);
-        tms_scene_text(&view->scene, cells.x, cells.y + back, -10, TMS_STYLE(TMS_INK_DIM), tms_duration_text(step->at_ns).text);
-        tms_scene_text(&view->scene, cells.x + 12, cells.y + back, cells.width - 12, TMS_STYLE(TMS_INK_DIM), sentence);
+        g_autofree char *sentence =
+            g_strndup(step->text ? step->text : "", step->text ? strcspn(step->text, "\n") : 0);
+        tms_scene_text(&view->scene, cells.x, cells.y + back, -10, TMS_STYLE(TMS_INK_DIM),
+                       tms_duration_text(step->at_ns).text);
+        tms_scene_text(&view->scene, cells.x + 12, cells.y + back, cells.width - 12, TMS_STYLE(TMS_INK_DIM),
+                       sentence);
     }
 }
 
@@ -94,10 +115,13 @@ void tms_draw_engine(struct tms_view *view, struct tms_rect cells)
 {
     const GArray *steps = tms_store_steps(view->store);
     if (!steps->len) {
-        tms_draw_wrapped(view, (struct tms_rect){cells.x + 1, cells.y + 1, cells.width - 2, cells.height - 1}, TMS_STYLE(TMS_INK_TEXT),
+        tms_draw_wrapped(view, (struct tms_rect){cells.x + 1, cells.y + 1, cells.width - 2, cells.height - 1},
+                         TMS_STYLE(TMS_INK_TEXT),
                          view->trace->info.source == TMS_SIMULATED
-                             ? "This trace has no steps of the engine. `timerscope sim --steps N` keeps them, while there are at most 64 timers."
-                             : "A recording does not show the runtime's lists. The steps of the engine are in simulated traces.");
+                             ? "This trace has no steps of the engine. `timerscope sim --steps N` keeps "
+                               "them, while there are at most 64 timers."
+                             : "A recording does not show the runtime's lists. The steps of the engine are "
+                               "in simulated traces.");
         return;
     }
     const struct tms_event *step = &g_array_index(steps, struct tms_event, view->step);
@@ -107,10 +131,13 @@ void tms_draw_engine(struct tms_view *view, struct tms_rect cells)
     cells.y += padding && !view->scene.surface.has_pixels;
     cells.height -= padding && !view->scene.surface.has_pixels;
     draw_phases(view, cells, step);
-    tms_draw_wrapped(view, (struct tms_rect){cells.x, cells.y + 1 + padding, cells.width, SENTENCE_ROWS}, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), sentence);
+    tms_draw_wrapped(view, (struct tms_rect){cells.x, cells.y + 1 + padding, cells.width, SENTENCE_ROWS},
+                     TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), sentence);
     const int top = cells.y + 1 + padding + SENTENCE_ROWS;
     const int history = cells.height > 16 ? cells.height / 4 : 0;
-    draw_lists(view, (struct tms_rect){cells.x, top, cells.width, cells.y + cells.height - top - history}, timers, step->at_ns);
+    draw_lists(view, (struct tms_rect){cells.x, top, cells.width, cells.y + cells.height - top - history},
+               timers, step->at_ns);
     if (history)
-        draw_history(view, (struct tms_rect){cells.x, cells.y + cells.height - history, cells.width, history});
+        draw_history(view,
+                     (struct tms_rect){cells.x, cells.y + cells.height - history, cells.width, history});
 }

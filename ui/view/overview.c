@@ -13,7 +13,8 @@ struct layout {
 
 static int used_by(const struct layout *layout)
 {
-    int used = layout->name + layout->spark + layout->gap + (layout->culprit ? layout->culprit + layout->gap : 0);
+    int used =
+        layout->name + layout->spark + layout->gap + (layout->culprit ? layout->culprit + layout->gap : 0);
     for (int column = 0; column < TMS_TABLE_COLUMNS; column++)
         used += layout->cells[column] ? layout->cells[column] + layout->gap : 0;
     return used;
@@ -28,9 +29,12 @@ static struct layout lay_out(const struct tms_view *view, int shown, int width)
         const struct tms_figures *figures = tms_row_at(view, row);
         g_autofree char *name = tms_text_printable(figures->series->name);
         layout.name = MAX(layout.name, MIN(tms_text_width(name), WIDEST_NAME));
-        layout.culprit = MAX(layout.culprit, figures->culprit ? CLAMP((int)strlen(figures->culprit), 7, CULPRIT_WIDTH) : 0);
+        layout.culprit = MAX(layout.culprit,
+                             figures->culprit ? CLAMP((int)strlen(figures->culprit), 7, CULPRIT_WIDTH) : 0);
         for (int column = 0; column < TMS_TABLE_COLUMNS; column++)
-            layout.cells[column] = MAX(layout.cells[column], (int)strlen(tms_table_cell(figures, (enum tms_table_column)column).text));
+            layout.cells[column] =
+                MAX(layout.cells[column],
+                    (int)strlen(tms_table_cell(figures, (enum tms_table_column)column).text));
     }
     /* What matters least gives way first. */
     if (used_by(&layout) > width)
@@ -38,7 +42,8 @@ static struct layout lay_out(const struct tms_view *view, int shown, int width)
     if (used_by(&layout) > width)
         layout.gap = 1;
     layout.name = MIN(layout.name, MAX(layout.name - (used_by(&layout) - width), NARROWEST_NAME));
-    static const enum tms_table_column spare[] = {TMS_TABLE_JITTER, TMS_TABLE_P50, TMS_TABLE_MISSED, TMS_TABLE_DRIFT, TMS_TABLE_P99, TMS_TABLE_COUNT};
+    static const enum tms_table_column spare[] = {TMS_TABLE_JITTER, TMS_TABLE_P50, TMS_TABLE_MISSED,
+                                                  TMS_TABLE_DRIFT,  TMS_TABLE_P99, TMS_TABLE_COUNT};
     for (size_t i = 0; i < G_N_ELEMENTS(spare) && used_by(&layout) > width; i++)
         layout.cells[spare[i]] = 0;
     layout.spark += width - used_by(&layout);
@@ -55,27 +60,40 @@ static enum tms_ink ink_of(const struct tms_figures *figures, enum tms_table_col
 }
 
 /* With no figures it draws the headings. */
-static void draw_row(struct tms_view *view, const struct layout *layout, const struct tms_figures *figures, int x, int y)
+static void draw_row(struct tms_view *view, const struct layout *layout, const struct tms_figures *figures,
+                     int x, int y)
 {
     struct tms_scene *scene = &view->scene;
-    enum tms_ink name_ink = !figures ? (view->sort == TMS_SORT_NAME ? TMS_INK_ACCENT : TMS_INK_DIM) : figures->series->housekeeping ? TMS_INK_DIM : TMS_INK_BRIGHT;
-    tms_scene_text(scene, x, y, layout->name, TMS_STYLE(name_ink), figures ? figures->series->name : "SERIES");
+    enum tms_ink name_ink = !figures ? (view->sort == TMS_SORT_NAME ? TMS_INK_ACCENT : TMS_INK_DIM)
+                            : figures->series->housekeeping ? TMS_INK_DIM
+                                                            : TMS_INK_BRIGHT;
+    tms_scene_text(scene, x, y, layout->name, TMS_STYLE(name_ink),
+                   figures ? figures->series->name : "SERIES");
     x += layout->name + layout->gap;
     for (int i = 0; i < TMS_TABLE_COLUMNS; i++) {
         enum tms_table_column column = (enum tms_table_column)i;
-        enum tms_ink ink = figures ? ink_of(figures, column) : view->sort == TMS_SORT_COLUMNS + i ? TMS_INK_ACCENT : TMS_INK_DIM;
+        enum tms_ink ink = figures                              ? ink_of(figures, column)
+                           : view->sort == TMS_SORT_COLUMNS + i ? TMS_INK_ACCENT
+                                                                : TMS_INK_DIM;
         struct tms_label cell = figures ? tms_table_cell(figures, column) : (struct tms_label){""};
-        tms_scene_text(scene, x, y, column == TMS_TABLE_CAUSE ? layout->cells[i] : -layout->cells[i], TMS_STYLE(ink), figures ? cell.text : tms_table_heading(column));
+        tms_scene_text(scene, x, y, column == TMS_TABLE_CAUSE ? layout->cells[i] : -layout->cells[i],
+                       TMS_STYLE(ink), figures ? cell.text : tms_table_heading(column));
         x += layout->cells[i] ? layout->cells[i] + layout->gap : 0;
     }
-    tms_scene_text(scene, x, y, layout->culprit, TMS_STYLE(figures ? TMS_INK_TEXT : TMS_INK_DIM), !figures ? "CULPRIT" : figures->culprit ? figures->culprit : "");
+    tms_scene_text(scene, x, y, layout->culprit, TMS_STYLE(figures ? TMS_INK_TEXT : TMS_INK_DIM),
+                   !figures           ? "CULPRIT"
+                   : figures->culprit ? figures->culprit
+                                      : "");
     x += layout->culprit ? layout->culprit + layout->gap : 0;
     struct tms_rect dots = tms_dots_of(scene, (struct tms_rect){x, y, layout->spark, 1});
     int inset = scene->surface.has_pixels ? dots.height / 8 : 0;
     if (!figures)
-        tms_scene_text(scene, x, y, layout->spark, TMS_STYLE(TMS_INK_DIM), layout->spark >= 18 ? "LATENESS OVER TIME" : "LATENESS");
+        tms_scene_text(scene, x, y, layout->spark, TMS_STYLE(TMS_INK_DIM),
+                       layout->spark >= 18 ? "LATENESS OVER TIME" : "LATENESS");
     else if (layout->spark > 0)
-        tms_plot_sparkline(view, (struct tms_rect){dots.x, dots.y + inset, dots.width, dots.height - 2 * inset}, tms_lane_of(figures->id, false));
+        tms_plot_sparkline(view,
+                           (struct tms_rect){dots.x, dots.y + inset, dots.width, dots.height - 2 * inset},
+                           tms_lane_of(figures->id, false));
 }
 
 /* Room that the table does not need tells the selected series' story. */
@@ -83,7 +101,8 @@ static void draw_story(struct tms_view *view, struct tms_rect cells)
 {
     g_autoptr(GPtrArray) lines = tms_series_story(view->trace, tms_row_at(view, view->selected), NULL);
     for (guint i = 0; i < lines->len && cells.height > 0; i++) {
-        int used = tms_draw_wrapped(view, cells, TMS_STYLE(i ? TMS_INK_TEXT : TMS_INK_BRIGHT, TMS_INK_NONE, !i), lines->pdata[i]);
+        int used = tms_draw_wrapped(
+            view, cells, TMS_STYLE(i ? TMS_INK_TEXT : TMS_INK_BRIGHT, TMS_INK_NONE, !i), lines->pdata[i]);
         cells.y += used;
         cells.height -= used;
     }
@@ -97,11 +116,15 @@ void tms_draw_overview(struct tms_view *view, struct tms_rect cells)
     for (int i = 0; i < shown; i++) {
         int y = cells.y + 1 + i;
         if (view->scroll + i == view->selected) {
-            tms_scene_fill(&view->scene, tms_dots_of(&view->scene, (struct tms_rect){0, y, cells.width + 2, 1}), TMS_INK_SELECTED, ' ');
-            tms_scene_text(&view->scene, 0, y, !view->scene.surface.has_pixels, TMS_STYLE(TMS_INK_ACCENT), ">");
+            tms_scene_fill(&view->scene,
+                           tms_dots_of(&view->scene, (struct tms_rect){0, y, cells.width + 2, 1}),
+                           TMS_INK_SELECTED, ' ');
+            tms_scene_text(&view->scene, 0, y, !view->scene.surface.has_pixels, TMS_STYLE(TMS_INK_ACCENT),
+                           ">");
         }
         draw_row(view, &layout, tms_row_at(view, view->scroll + i), cells.x, y);
     }
     if (!view->explaining)
-        draw_story(view, (struct tms_rect){cells.x, cells.y + shown + 2, cells.width, cells.height - shown - 2});
+        draw_story(view,
+                   (struct tms_rect){cells.x, cells.y + shown + 2, cells.width, cells.height - shown - 2});
 }

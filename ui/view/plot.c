@@ -5,10 +5,12 @@
 
 #include "ui/view/state.h"
 
-void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_column, int first_row, int row_count)
+void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_column, int first_row,
+                    int row_count)
 {
     view->plot = tms_dots_of(&view->scene, cells);
-    view->grid = tms_store_grid(view->store, view->from_ns, view->span_ns, view->plot.width / dots_per_column);
+    view->grid =
+        tms_store_grid(view->store, view->from_ns, view->span_ns, view->plot.width / dots_per_column);
     view->plot.width = view->grid.count * dots_per_column;
     g_autofree uint32_t *series = g_new(uint32_t, (size_t)row_count + 1);
     for (int i = 0; i < row_count; i++)
@@ -29,21 +31,25 @@ const struct tms_bin *tms_plot_columns(struct tms_view *view, uint32_t lane, con
 int tms_plot_x(const struct tms_view *view, tms_span time)
 {
     const struct tms_grid *grid = &view->grid;
-    int64_t column = time < grid->from_ns ? -1 : MIN(tms_time_sub(time, grid->from_ns) / grid->step_ns, grid->count);
+    int64_t column =
+        time < grid->from_ns ? -1 : MIN(tms_time_sub(time, grid->from_ns) / grid->step_ns, grid->count);
     return view->plot.x + (int)column * (view->plot.width / grid->count);
 }
 
 tms_span tms_plot_time(const struct tms_view *view, int x)
 {
     const struct tms_grid *grid = &view->grid;
-    return tms_time_add(grid->from_ns, grid->step_ns * ((x - view->plot.x) / (view->plot.width / grid->count)) + grid->step_ns / 2);
+    return tms_time_add(grid->from_ns,
+                        grid->step_ns * ((x - view->plot.x) / (view->plot.width / grid->count)) +
+                            grid->step_ns / 2);
 }
 
 tms_span tms_round_step(tms_span least_ns)
 {
-    static const tms_span clock_steps[] = {10 * TMS_SECOND, 15 * TMS_SECOND, 30 * TMS_SECOND, TMS_MINUTE,    2 * TMS_MINUTE,
-                                           5 * TMS_MINUTE,  10 * TMS_MINUTE, 15 * TMS_MINUTE, 30 * TMS_MINUTE, TMS_HOUR,
-                                           2 * TMS_HOUR,    3 * TMS_HOUR,    6 * TMS_HOUR,    12 * TMS_HOUR};
+    static const tms_span clock_steps[] = {10 * TMS_SECOND, 15 * TMS_SECOND, 30 * TMS_SECOND, TMS_MINUTE,
+                                           2 * TMS_MINUTE,  5 * TMS_MINUTE,  10 * TMS_MINUTE, 15 * TMS_MINUTE,
+                                           30 * TMS_MINUTE, TMS_HOUR,        2 * TMS_HOUR,    3 * TMS_HOUR,
+                                           6 * TMS_HOUR,    12 * TMS_HOUR};
     for (size_t i = 0; least_ns > 5 * TMS_SECOND && i < G_N_ELEMENTS(clock_steps); i++) {
         if (clock_steps[i] >= least_ns)
             return clock_steps[i];
@@ -62,7 +68,10 @@ static struct tms_label tick_label(tms_span time, tms_span step_ns, tms_span end
     if (end_ns < TMS_MINUTE) {
         tms_span unit = end_ns > TMS_SECOND ? TMS_SECOND : end_ns > TMS_MS ? TMS_MS : TMS_US;
         int decimals = (int)fmax(ceil(log10((double)unit / (double)step_ns) - 1e-9), 0);
-        g_snprintf(label.text, sizeof label.text, "%.*f %s", decimals, (double)time / (double)unit, unit == TMS_SECOND ? "s" : unit == TMS_MS ? "ms" : "us");
+        g_snprintf(label.text, sizeof label.text, "%.*f %s", decimals, (double)time / (double)unit,
+                   unit == TMS_SECOND ? "s"
+                   : unit == TMS_MS   ? "ms"
+                                      : "us");
         return label;
     }
     g_autoptr(GString) text = g_string_new(NULL);
@@ -88,13 +97,17 @@ void tms_plot_time_axis(struct tms_view *view, int top_row, int row)
     const tms_span end_ns = tms_grid_end(&view->grid);
     const tms_span cell_ns = MAX((end_ns - view->grid.from_ns) / (view->plot.width / surface->dots_x), 1);
     tms_span step_ns = tms_round_step(cell_ns * 8);
-    while (step_ns / cell_ns < (int)strlen(tick_label(end_ns, step_ns, end_ns).text) + 4 && step_ns < TMS_NEVER / 16)
+    while (step_ns / cell_ns < (int)strlen(tick_label(end_ns, step_ns, end_ns).text) + 4 &&
+           step_ns < TMS_NEVER / 16)
         step_ns = tms_round_step(step_ns + 1);
-    for (tms_span time = tms_time_add(view->grid.from_ns, step_ns - 1) / step_ns * step_ns; time < end_ns; time = tms_time_add(time, step_ns)) {
+    for (tms_span time = tms_time_add(view->grid.from_ns, step_ns - 1) / step_ns * step_ns; time < end_ns;
+         time = tms_time_add(time, step_ns)) {
         int x = tms_plot_x(view, time);
         struct tms_label label = tick_label(time, step_ns, end_ns);
         int top = (surface->has_pixels ? top_row : row) * surface->dots_y;
-        tms_scene_fill(scene, (struct tms_rect){x, top, tms_hairline(view), (row + 1) * surface->dots_y - top}, TMS_INK_GRID, '|');
+        tms_scene_fill(scene,
+                       (struct tms_rect){x, top, tms_hairline(view), (row + 1) * surface->dots_y - top},
+                       TMS_INK_GRID, '|');
         if (x / surface->dots_x + 1 + (int)strlen(label.text) <= surface->columns)
             tms_scene_text(scene, x / surface->dots_x + 1, row, TMS_REST, TMS_STYLE(TMS_INK_DIM), label.text);
     }
@@ -116,7 +129,9 @@ void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, uint32_t la
         int height = MAX((int)lround(share * dots.height), tms_hairline(view));
         enum tms_ink ink = columns[i].max_ns > TMS_LATE_NS ? tms_cause_ink(columns[i].cause) : TMS_INK_FINE;
         char glyph = view->scene.surface.dots_y == 1 ? "_.:|"[lround(share * 3)] : 0;
-        tms_scene_fill(&view->scene, (struct tms_rect){dots.x + i * width, dots.y + dots.height - height, width, height}, ink, glyph);
+        tms_scene_fill(&view->scene,
+                       (struct tms_rect){dots.x + i * width, dots.y + dots.height - height, width, height},
+                       ink, glyph);
     }
 }
 
@@ -125,7 +140,8 @@ void tms_plot_strip(struct tms_view *view, struct tms_rect cells)
     struct tms_scene *scene = &view->scene;
     struct tms_rect dots = view->strip = tms_dots_of(scene, cells);
     const int width = scene->surface.has_pixels ? 2 * tms_hairline(view) : 1;
-    const struct tms_grid whole = tms_store_grid(view->store, 0, view->trace->duration_ns, dots.width / width);
+    const struct tms_grid whole =
+        tms_store_grid(view->store, 0, view->trace->duration_ns, dots.width / width);
     int left = dots.x + (int)(view->from_ns / whole.step_ns) * width;
     int right = dots.x + (int)MIN((view->from_ns + view->span_ns) / whole.step_ns + 1, whole.count) * width;
     tms_scene_text(scene, 1, cells.y + cells.height - 1, cells.x - 2, TMS_STYLE(TMS_INK_DIM), "whole trace");
@@ -136,8 +152,10 @@ void tms_plot_strip(struct tms_view *view, struct tms_rect cells)
     if (view->span_ns >= view->trace->duration_ns)
         return;
     int gap = scene->surface.has_pixels ? 0 : scene->surface.dots_x;
-    tms_scene_fill(scene, (struct tms_rect){left - MAX(gap, 1), dots.y, tms_hairline(view), dots.height}, TMS_INK_ACCENT, '[');
-    tms_scene_fill(scene, (struct tms_rect){right - 1 + MAX(gap, 1), dots.y, tms_hairline(view), dots.height}, TMS_INK_ACCENT, ']');
+    tms_scene_fill(scene, (struct tms_rect){left - MAX(gap, 1), dots.y, tms_hairline(view), dots.height},
+                   TMS_INK_ACCENT, '[');
+    tms_scene_fill(scene, (struct tms_rect){right - 1 + MAX(gap, 1), dots.y, tms_hairline(view), dots.height},
+                   TMS_INK_ACCENT, ']');
 }
 
 static void draw_marker(struct tms_view *view, tms_span time, enum tms_ink ink)

@@ -17,7 +17,8 @@ static void pick_nearest_firing(struct tms_view *view, tms_span time)
     bool has_before = figures && tms_store_find(view->store, figures->id, &from, -1, INT64_MIN, &before);
     bool has_after = figures && tms_store_find(view->store, figures->id, &from, 1, INT64_MIN, &after);
     /* A click on the bar of a late firing means that firing. */
-    if (has_after && (!has_before || tms_time_sub(tms_firing_due(&after.firing), time) < tms_time_sub(time, before.firing.fired_ns)))
+    if (has_after && (!has_before || tms_time_sub(tms_firing_due(&after.firing), time) <
+                                         tms_time_sub(time, before.firing.fired_ns)))
         tms_window_show(view, &after);
     else if (has_before)
         tms_window_show(view, &before);
@@ -42,7 +43,8 @@ static void click(struct tms_view *view, int x, int y)
         tms_rows_select(view, view->scroll + (row - view->list.y) / view->row_height);
     if (contains(view->strip, x, y)) {
         double share = (double)(x - view->strip.x) / view->strip.width;
-        tms_window_set(view, (tms_span)(share * (double)view->trace->duration_ns) - view->span_ns / 2, view->span_ns);
+        tms_window_set(view, (tms_span)(share * (double)view->trace->duration_ns) - view->span_ns / 2,
+                       view->span_ns);
     } else if (contains(view->plot, x, y)) {
         pick_nearest_firing(view, tms_plot_time(view, x));
     }
@@ -54,7 +56,9 @@ static void drag(struct tms_view *view, int x)
     view->pointer.dragged |= abs(moved) >= MAX(view->scene.surface.dots_x / 2, 1);
     if (view->pointer.dragged && view->plot.width) {
         double dot_ns = (double)view->grid.step_ns * view->grid.count / view->plot.width;
-        tms_window_set(view, tms_time_sub(view->pointer.press_from_ns, (tms_span)CLAMP(dot_ns * moved, -4e18, 4e18)), view->span_ns);
+        tms_window_set(
+            view, tms_time_sub(view->pointer.press_from_ns, (tms_span)CLAMP(dot_ns * moved, -4e18, 4e18)),
+            view->span_ns);
     }
 }
 

@@ -5,14 +5,21 @@
 
 const char *tms_sort_name(int sort)
 {
-    static const char *const names[TMS_SORTS] = {"harm", "name", "count", "p50", "p99", "max", "jitter", "drift", "missed", "cause"};
+    static const char *const names[TMS_SORTS] = {"harm", "name",   "count", "p50",    "p99",
+                                                 "max",  "jitter", "drift", "missed", "cause"};
     return names[sort];
 }
 
 static int64_t sort_key(const struct tms_figures *figures, enum tms_table_column column)
 {
-    const int64_t keys[TMS_TABLE_COLUMNS] = {(int64_t)figures->count, figures->p50_ns, figures->p99_ns, figures->max_ns, figures->jitter_ns,
-                                             tms_span_size(figures->drift_ns), (int64_t)figures->trouble->missed, -(int64_t)figures->cause};
+    const int64_t keys[TMS_TABLE_COLUMNS] = {(int64_t)figures->count,
+                                             figures->p50_ns,
+                                             figures->p99_ns,
+                                             figures->max_ns,
+                                             figures->jitter_ns,
+                                             tms_span_size(figures->drift_ns),
+                                             (int64_t)figures->trouble->missed,
+                                             -(int64_t)figures->cause};
     return keys[column];
 }
 
@@ -31,7 +38,8 @@ static gint compare_rows(gconstpointer left, gconstpointer right, gpointer data)
 
 static bool matches(const struct tms_figures *figures, const char *filter)
 {
-    return strcasestr(figures->series->name, filter) || (figures->culprit && strcasestr(figures->culprit, filter)) ||
+    return strcasestr(figures->series->name, filter) ||
+           (figures->culprit && strcasestr(figures->culprit, filter)) ||
            g_ascii_strcasecmp(tms_cause_name(figures->cause), filter) == 0;
 }
 

@@ -9,11 +9,16 @@ struct tms_colour tms_ink_colour(enum tms_ink ink)
 {
     enum { BLACK, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN, WHITE };
     static const struct tms_colour colours[TMS_INKS] = {
-        [TMS_INK_PAPER] = {0x12151b, 233, BLACK},   [TMS_INK_PANEL] = {0x222834, 236, BLUE},
-        [TMS_INK_SELECTED] = {0x2b3a55, 238, BLUE}, [TMS_INK_GRID] = {0x333b49, 240, WHITE},
-        [TMS_INK_DIM] = {0x8d97a8, 245, WHITE},     [TMS_INK_TEXT] = {0xd5dae3, 252, WHITE},
-        [TMS_INK_BRIGHT] = {0xffffff, 231, WHITE},  [TMS_INK_ACCENT] = {0x7cc4ff, 75, CYAN},
-        [TMS_INK_WARNING] = {0xff7a5c, 203, RED},   [TMS_INK_FINE] = {0x9fb0c6, 110, WHITE},
+        [TMS_INK_PAPER] = {0x12151b, 233, BLACK},
+        [TMS_INK_PANEL] = {0x222834, 236, BLUE},
+        [TMS_INK_SELECTED] = {0x2b3a55, 238, BLUE},
+        [TMS_INK_GRID] = {0x333b49, 240, WHITE},
+        [TMS_INK_DIM] = {0x8d97a8, 245, WHITE},
+        [TMS_INK_TEXT] = {0xd5dae3, 252, WHITE},
+        [TMS_INK_BRIGHT] = {0xffffff, 231, WHITE},
+        [TMS_INK_ACCENT] = {0x7cc4ff, 75, CYAN},
+        [TMS_INK_WARNING] = {0xff7a5c, 203, RED},
+        [TMS_INK_FINE] = {0x9fb0c6, 110, WHITE},
         [TMS_INK_WORK] = {0x566277, 60, BLUE},
         [TMS_INK_CAUSES] = {0xb9c0c9, 250, WHITE}, /* rounding */
         {0x56b4e9, 74, CYAN},                      /* slack */
@@ -31,7 +36,8 @@ struct tms_colour tms_ink_colour(enum tms_ink ink)
 
 void tms_scene_init(struct tms_scene *scene)
 {
-    *scene = (struct tms_scene){.marks = g_array_new(FALSE, FALSE, sizeof(struct tms_mark_on_scene)), .texts = g_string_chunk_new(16384)};
+    *scene = (struct tms_scene){.marks = g_array_new(FALSE, FALSE, sizeof(struct tms_mark_on_scene)),
+                                .texts = g_string_chunk_new(16384)};
 }
 
 void tms_scene_fini(struct tms_scene *scene)
@@ -47,7 +53,8 @@ void tms_scene_clear(struct tms_scene *scene, struct tms_surface surface)
     g_string_chunk_clear(scene->texts);
 }
 
-int tms_scene_text(struct tms_scene *scene, int column, int row, int width, struct tms_style style, const char *text)
+int tms_scene_text(struct tms_scene *scene, int column, int row, int width, struct tms_style style,
+                   const char *text)
 {
     int room = MIN(abs(width), scene->surface.columns - column);
     if (row < 0 || row >= scene->surface.rows || column < 0 || room <= 0)
@@ -57,15 +64,21 @@ int tms_scene_text(struct tms_scene *scene, int column, int row, int width, stru
     g_autoptr(GString) cell = g_string_new(NULL);
     tms_text_append_cell(cell, printable, used);
     column += width < 0 ? room - used : 0;
-    struct tms_mark_on_scene mark = {tms_dots_of(scene, (struct tms_rect){column, row, used, 1}), g_string_chunk_insert(scene->texts, cell->str),
-                                     (uint8_t)style.ink, (uint8_t)style.paper, style.bold, 0};
+    struct tms_mark_on_scene mark = {tms_dots_of(scene, (struct tms_rect){column, row, used, 1}),
+                                     g_string_chunk_insert(scene->texts, cell->str),
+                                     (uint8_t)style.ink,
+                                     (uint8_t)style.paper,
+                                     style.bold,
+                                     0};
     g_array_append_val(scene->marks, mark);
     return column + used;
 }
 
 void tms_scene_nudge(struct tms_scene *scene, int y)
 {
-    struct tms_mark_on_scene *last = scene->marks->len ? &g_array_index(scene->marks, struct tms_mark_on_scene, scene->marks->len - 1) : NULL;
+    struct tms_mark_on_scene *last =
+        scene->marks->len ? &g_array_index(scene->marks, struct tms_mark_on_scene, scene->marks->len - 1)
+                          : NULL;
     if (last && last->text)
         last->rect.y = y;
 }
@@ -80,12 +93,16 @@ void tms_scene_fill(struct tms_scene *scene, struct tms_rect dots, enum tms_ink 
     if (right <= left || bottom <= top)
         return;
     /* A plot is drawn a column at a time, and neighbours are often alike. */
-    struct tms_mark_on_scene *last = scene->marks->len ? &g_array_index(scene->marks, struct tms_mark_on_scene, scene->marks->len - 1) : NULL;
-    if (last && !last->text && last->ink == ink && last->glyph == glyph && last->rect.y == top && last->rect.height == bottom - top &&
-        left >= last->rect.x && left <= last->rect.x + last->rect.width) {
+    struct tms_mark_on_scene *last =
+        scene->marks->len ? &g_array_index(scene->marks, struct tms_mark_on_scene, scene->marks->len - 1)
+                          : NULL;
+    if (last && !last->text && last->ink == ink && last->glyph == glyph && last->rect.y == top &&
+        last->rect.height == bottom - top && left >= last->rect.x &&
+        left <= last->rect.x + last->rect.width) {
         last->rect.width = MAX(last->rect.width, right - last->rect.x);
         return;
     }
-    struct tms_mark_on_scene mark = {{left, top, right - left, bottom - top}, NULL, (uint8_t)ink, TMS_INK_NONE, false, glyph};
+    struct tms_mark_on_scene mark = {
+        {left, top, right - left, bottom - top}, NULL, (uint8_t)ink, TMS_INK_NONE, false, glyph};
     g_array_append_val(scene->marks, mark);
 }

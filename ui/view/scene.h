@@ -1,5 +1,5 @@
-/* What a painter draws: text on a grid of cells, and rectangles on a finer grid of dots. Everything is already
- * scaled, clipped and printable. */
+/* What a painter draws: text on a grid of cells, and rectangles on a finer grid of dots. Everything is
+ * already scaled, clipped and printable. */
 #ifndef TMS_VIEW_SCENE_H
 #define TMS_VIEW_SCENE_H
 
@@ -48,8 +48,8 @@ struct tms_mark_on_scene {
     const char *text;     /* NULL for a rectangle */
     uint8_t ink, paper;
     bool bold;
-    /* For a rectangle, on a surface of characters: what to fill its cells with, so that colour is not the only
-     * signal. 0 asks for dots, and a space for the ink as a background. */
+    /* For a rectangle, on a surface of characters: what to fill its cells with, so that colour is not the
+     * only signal. 0 asks for dots, and a space for the ink as a background. */
     char glyph;
 };
 
@@ -70,7 +70,8 @@ struct tms_style {
 
 /* Adds any bytes as harmless text at a cell, cut to `width` cells; a negative width aligns it to the right in
  * that many. Returns the column after it. */
-int tms_scene_text(struct tms_scene *scene, int column, int row, int width, struct tms_style style, const char *text);
+int tms_scene_text(struct tms_scene *scene, int column, int row, int width, struct tms_style style,
+                   const char *text);
 
 /* Moves the text added last to `y` in dots, off the grid. For surfaces with pixels only. */
 void tms_scene_nudge(struct tms_scene *scene, int y);
@@ -81,7 +82,8 @@ void tms_scene_fill(struct tms_scene *scene, struct tms_rect dots, enum tms_ink 
 static inline struct tms_rect tms_dots_of(const struct tms_scene *scene, struct tms_rect cells)
 {
     const struct tms_surface *surface = &scene->surface;
-    return (struct tms_rect){cells.x * surface->dots_x, cells.y * surface->dots_y, cells.width * surface->dots_x, cells.height * surface->dots_y};
+    return (struct tms_rect){cells.x * surface->dots_x, cells.y * surface->dots_y,
+                             cells.width * surface->dots_x, cells.height * surface->dots_y};
 }
 
 #endif

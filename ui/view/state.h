@@ -6,7 +6,14 @@
 #include "tracer/base/text.h"
 #include "ui/view/view.h"
 
-enum tms_page { TMS_PAGE_OVERVIEW, TMS_PAGE_TIMELINE, TMS_PAGE_CHARTS, TMS_PAGE_DISTRIBUTION, TMS_PAGE_ENGINE, TMS_PAGES };
+enum tms_page {
+    TMS_PAGE_OVERVIEW,
+    TMS_PAGE_TIMELINE,
+    TMS_PAGE_CHARTS,
+    TMS_PAGE_DISTRIBUTION,
+    TMS_PAGE_ENGINE,
+    TMS_PAGES
+};
 
 /* The orders after these are those of the table's columns. */
 enum { TMS_SORT_HARM, TMS_SORT_NAME, TMS_SORT_COLUMNS, TMS_SORTS = TMS_SORT_COLUMNS + TMS_TABLE_COLUMNS };
@@ -42,7 +49,7 @@ struct tms_view {
     struct tms_scene scene;
     struct tms_rect plot; /* in dots: where time runs across; empty if it does not */
     struct tms_grid grid;
-    struct tms_rect list; /* in cells: where the rows are */
+    struct tms_rect list;  /* in cells: where the rows are */
     struct tms_rect strip; /* in dots */
     int row_height;
     int tab_ends[TMS_PAGES];
@@ -103,7 +110,8 @@ void tms_window_play(struct tms_view *view, tms_mono now);
 /* plot.c: pieces of any plot. */
 
 /* Makes `cells` the plot, with a column to each `dots_per_column`, and asks for these series to be exact. */
-void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_column, int first_row, int row_count);
+void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_column, int first_row,
+                    int row_count);
 
 /* Returns a lane's columns, good until the next call. */
 const struct tms_bin *tms_plot_columns(struct tms_view *view, uint32_t lane, const struct tms_grid *grid);

@@ -38,22 +38,27 @@ void tms_view_free(struct tms_view *view)
 
 static void draw(struct tms_view *view, struct tms_surface surface)
 {
-    static tms_page_drawer *const drawers[TMS_PAGES] = {tms_draw_overview, tms_draw_timeline, tms_draw_charts, tms_draw_distribution, tms_draw_engine};
+    static tms_page_drawer *const drawers[TMS_PAGES] = {tms_draw_overview, tms_draw_timeline, tms_draw_charts,
+                                                        tms_draw_distribution, tms_draw_engine};
     tms_scene_clear(&view->scene, surface);
     view->plot = view->list = view->strip = (struct tms_rect){0};
     if (surface.columns < FEWEST_COLUMNS || surface.rows < FEWEST_ROWS) {
-        tms_draw_wrapped(view, (struct tms_rect){0, 0, surface.columns, surface.rows}, TMS_STYLE(TMS_INK_TEXT), "Too small: it needs 40 by 10.");
+        tms_draw_wrapped(view, (struct tms_rect){0, 0, surface.columns, surface.rows},
+                         TMS_STYLE(TMS_INK_TEXT), "Too small: it needs 40 by 10.");
         return;
     }
     view->columns = g_renew(struct tms_bin, view->columns, (size_t)(surface.columns * surface.dots_x) + 1);
-    struct tms_rect body = {1, 1 + surface.has_pixels, surface.columns - 2, surface.rows - 3 - surface.has_pixels};
+    struct tms_rect body = {1, 1 + surface.has_pixels, surface.columns - 2,
+                            surface.rows - 3 - surface.has_pixels};
     if (view->explaining && view->page != TMS_PAGE_ENGINE)
         body.height -= tms_draw_explanation(view, body);
     if (view->rows->len || view->page == TMS_PAGE_ENGINE)
         drawers[view->page](view, body);
     else
-        tms_draw_wrapped(view, (struct tms_rect){body.x + 1, body.y + 1, body.width - 2, body.height - 1}, TMS_STYLE(TMS_INK_TEXT),
-                         view->figures->len ? "No series matches the filter. Press Esc to clear it." : "No timer fired in this trace.");
+        tms_draw_wrapped(view, (struct tms_rect){body.x + 1, body.y + 1, body.width - 2, body.height - 1},
+                         TMS_STYLE(TMS_INK_TEXT),
+                         view->figures->len ? "No series matches the filter. Press Esc to clear it."
+                                            : "No timer fired in this trace.");
     tms_draw_title(view);
     tms_draw_foot(view);
     if (view->helping)
@@ -90,9 +95,12 @@ static gunichar take_key(const char **keys)
     static const struct {
         const char *name;
         gunichar key;
-    } names[] = {{"<Enter>", TMS_KEY_ENTER}, {"<Tab>", TMS_KEY_TAB},   {"<Esc>", TMS_KEY_ESCAPE},  {"<Backspace>", TMS_KEY_BACKSPACE},
-                 {"<Up>", TMS_KEY_UP},       {"<Down>", TMS_KEY_DOWN}, {"<Left>", TMS_KEY_LEFT},   {"<Right>", TMS_KEY_RIGHT},
-                 {"<Home>", TMS_KEY_HOME},   {"<End>", TMS_KEY_END},   {"<PgUp>", TMS_KEY_PAGE_UP}, {"<PgDn>", TMS_KEY_PAGE_DOWN}};
+    } names[] = {{"<Enter>", TMS_KEY_ENTER},  {"<Tab>", TMS_KEY_TAB},
+                 {"<Esc>", TMS_KEY_ESCAPE},   {"<Backspace>", TMS_KEY_BACKSPACE},
+                 {"<Up>", TMS_KEY_UP},        {"<Down>", TMS_KEY_DOWN},
+                 {"<Left>", TMS_KEY_LEFT},    {"<Right>", TMS_KEY_RIGHT},
+                 {"<Home>", TMS_KEY_HOME},    {"<End>", TMS_KEY_END},
+                 {"<PgUp>", TMS_KEY_PAGE_UP}, {"<PgDn>", TMS_KEY_PAGE_DOWN}};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (g_ascii_strncasecmp(*keys, names[i].name, strlen(names[i].name)) == 0) {
             *keys += strlen(names[i].name);

@@ -21,7 +21,14 @@ enum tms_key_code {
     TMS_KEY_END,
 };
 
-enum tms_pointer { TMS_POINTER_MOVE, TMS_POINTER_PRESS, TMS_POINTER_RELEASE, TMS_WHEEL_IN, TMS_WHEEL_OUT, TMS_POINTER_LEAVE };
+enum tms_pointer {
+    TMS_POINTER_MOVE,
+    TMS_POINTER_PRESS,
+    TMS_POINTER_RELEASE,
+    TMS_WHEEL_IN,
+    TMS_WHEEL_OUT,
+    TMS_POINTER_LEAVE
+};
 
 struct tms_view;
 
@@ -34,7 +41,8 @@ void tms_view_key(struct tms_view *view, gunichar key);
 /* `x` and `y` are in the dots of the last scene. */
 void tms_view_pointer(struct tms_view *view, enum tms_pointer action, int x, int y);
 
-/* Types keys, finishing all work after each. In `keys`, a name in angle brackets such as <Enter> is that key. */
+/* Types keys, finishing all work after each. In `keys`, a name in angle brackets such as <Enter> is that key.
+ */
 void tms_view_type(struct tms_view *view, struct tms_surface surface, const char *keys);
 
 /* Lets time pass up to `now`, does a few milliseconds of any work, and returns the scene, which is good until

@@ -26,7 +26,8 @@ void tms_window_set(struct tms_view *view, tms_span from_ns, tms_span span_ns)
 void tms_window_zoom(struct tms_view *view, tms_span around_ns, double factor)
 {
     tms_span span_ns = MAX(scaled(view->span_ns, factor), NARROWEST_NS);
-    tms_span before_ns = scaled(tms_time_sub(around_ns, view->from_ns), (double)span_ns / (double)view->span_ns);
+    tms_span before_ns =
+        scaled(tms_time_sub(around_ns, view->from_ns), (double)span_ns / (double)view->span_ns);
     tms_window_set(view, tms_time_sub(around_ns, before_ns), span_ns);
 }
 
@@ -36,7 +37,8 @@ void tms_window_show(struct tms_view *view, const struct tms_found *found)
     view->cursor = *found;
     view->has_cursor = true;
     view->has_stall = firing->cause_ns[TMS_CAUSE_BUSY] > TMS_LATE_NS &&
-                      tms_store_find_stall(view->store, firing->tid, tms_firing_due(firing), firing->fired_ns, &view->stall);
+                      tms_store_find_stall(view->store, firing->tid, tms_firing_due(firing), firing->fired_ns,
+                                           &view->stall);
     view->playing = view->has_playhead = false;
     if (firing->fired_ns < view->from_ns || firing->fired_ns - view->from_ns > view->span_ns)
         tms_window_set(view, tms_time_sub(firing->fired_ns, view->span_ns / 2), view->span_ns);

@@ -32,7 +32,8 @@ enum tms_dialect { TMS_DIALECT_NODE, TMS_DIALECT_VIXIE };
 struct tms_cron;
 
 /* Parses five fields, six with seconds first, or an @ macro. One that could never match is refused. */
-TMS_API struct tms_cron *tms_cron_new(const char *expression, enum tms_dialect dialect, struct tms_error *error);
+TMS_API struct tms_cron *tms_cron_new(const char *expression, enum tms_dialect dialect,
+                                      struct tms_error *error);
 
 /* A rule as node-schedule has them. Each field is written as in an expression (so January is 1), and NULL
  * is `*`, except that `second` is then 0. All have to match, `day` and `weekday` too. */

@@ -103,7 +103,8 @@ TMS_API size_t tms_engine_memory(const struct tms_engine *engine);
  * engine. `list` is the list's duration, and `list_due` when the queue will look at it next; for
  * immediates they are 0 and TMS_NEVER. */
 TMS_API void tms_engine_visit(const struct tms_engine *engine,
-                              void (*visit)(void *data, struct tms_timer *timer, tms_span list, tms_mono list_due),
+                              void (*visit)(void *data, struct tms_timer *timer, tms_span list,
+                                            tms_mono list_due),
                               void *data);
 
 /* Takes effect when the timer is next armed or enrolled. */

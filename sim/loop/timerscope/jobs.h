@@ -43,8 +43,8 @@ struct tms_job {
     const struct tms_job_host *host;
 };
 
-TMS_API void tms_job_init(struct tms_job *job, struct tms_loop *loop, const char *name, tms_callback *callback,
-                          void *data);
+TMS_API void tms_job_init(struct tms_job *job, struct tms_loop *loop, const char *name,
+                          tms_callback *callback, void *data);
 
 /* Starts the job, or reschedules it. If the schedule has no slot left, it is TMS_INVALID and the job keeps
  * the schedule that it had. */

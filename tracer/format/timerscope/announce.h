@@ -27,7 +27,7 @@
 /* Set the first three fields and zero the rest. Zero `runs` again if an interval is started afresh. */
 struct tms_named_timer {
     const char *name;
-    tms_span period; /* 0 for a timer that does not repeat by itself */
+    tms_span period;        /* 0 for a timer that does not repeat by itself */
     enum tms_repeat repeat; /* TMS_ON_GRID only if slots that have passed are skipped, not made up for */
     uint64_t runs;
     tms_mono first_due, last_run;
@@ -64,9 +64,9 @@ struct tms_message {
     int64_t due;
     int64_t delay; /* of a timeout */
     int64_t period;
-    int64_t first_due, last_run;           /* of an interval */
-    int64_t idle;                          /* all the time that the loop has spent in its wait */
-    uint64_t runs;                         /* before this one */
+    int64_t first_due, last_run; /* of an interval */
+    int64_t idle;                /* all the time that the loop has spent in its wait */
+    uint64_t runs;               /* before this one */
     uint64_t timer;
 };
 
@@ -97,8 +97,10 @@ static inline void tms_announcer_fini(struct tms_announcer *announcer)
     announcer->state = TMS_ANNOUNCER_OFF;
 }
 
-/* Completes a message and sends it, through an announcer that is on. `name` is NULL unless it is a beginning. */
-static inline void tms_announcer_send(struct tms_announcer *announcer, struct tms_message *message, const char *name)
+/* Completes a message and sends it, through an announcer that is on. `name` is NULL unless it is a beginning.
+ */
+static inline void tms_announcer_send(struct tms_announcer *announcer, struct tms_message *message,
+                                      const char *name)
 {
     int saved_errno = errno;
     struct timespec now;
@@ -118,7 +120,8 @@ static inline void tms_announcer_send(struct tms_announcer *announcer, struct tm
 }
 
 /* Says that the callback of `timer`, which was due at `due`, starts now. */
-static inline void tms_announce_begin(struct tms_announcer *announcer, struct tms_named_timer *timer, tms_mono due)
+static inline void tms_announce_begin(struct tms_announcer *announcer, struct tms_named_timer *timer,
+                                      tms_mono due)
 {
     if (!tms_announcer_is_on(announcer))
         return;
