@@ -46,7 +46,7 @@ const DELAY_MAX = 2 ** 31 - 1;
 /**
  * The private parts of Node's Timeout that are used here.
  * @typedef {NodeJS.Timeout & {_onTimeout: Wrapped | null, _idleNext: Timeout, _idleTimeout: number}} Timeout
- * @typedef {Function & {[WATCH]?: Watch}} Wrapped
+ * @typedef {((...args: unknown[]) => unknown) & {[WATCH]?: Watch}} Wrapped
  */
 
 const WATCH = Symbol('timerscope');
@@ -263,7 +263,8 @@ function wrapIterator(original) {
     const iterator = /** @type {AsyncGenerator} */ (apply(original, this, args));
     const { next } = iterator;
     // The timer starts with the first step.
-    let step = (/** @type {[] | [unknown]} */ values) => {
+    /** @type {(values: [] | [unknown]) => Promise<IteratorResult<unknown>>} */
+    let step = (values) => {
       step = (later) => next.apply(iterator, later);
       return followHidden(() => step(values), site, args[0], true);
     };

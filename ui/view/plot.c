@@ -12,10 +12,11 @@ void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_c
     view->grid =
         tms_store_grid(view->store, view->from_ns, view->span_ns, view->plot.width / dots_per_column);
     view->plot.width = view->grid.count * dots_per_column;
-    g_autofree uint32_t *series = g_new(uint32_t, (size_t)row_count + 1);
+    uint32_t *series = g_new(uint32_t, (size_t)row_count + 1);
     for (int i = 0; i < row_count; i++)
         series[i] = tms_row_at(view, first_row + i)->id;
     tms_store_focus(view->store, &view->grid, series, (size_t)row_count);
+    g_free(series);
 }
 
 const struct tms_bin *tms_plot_columns(struct tms_view *view, uint32_t lane, const struct tms_grid *grid)
@@ -128,7 +129,7 @@ void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, uint32_t la
         double share = sqrt((double)MAX(columns[i].max_ns, 0) / (double)worst_ns);
         int height = MAX((int)lround(share * dots.height), tms_hairline(view));
         enum tms_ink ink = columns[i].max_ns > TMS_LATE_NS ? tms_cause_ink(columns[i].cause) : TMS_INK_FINE;
-        char glyph = view->scene.surface.dots_y == 1 ? "_.:|"[lround(share * 3)] : 0;
+        char glyph = (char)(view->scene.surface.dots_y == 1 ? "_.:|"[lround(share * 3)] : 0);
         tms_scene_fill(&view->scene,
                        (struct tms_rect){dots.x + i * width, dots.y + dots.height - height, width, height},
                        ink, glyph);

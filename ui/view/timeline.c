@@ -29,7 +29,7 @@ static bool draw_bar(struct tms_view *view, struct tms_rect lane, tms_span from_
 {
     const struct tms_rect plot = view->plot;
     int left = MAX(tms_plot_x(view, from_ns), plot.x);
-    int right = MIN(tms_plot_x(view, to_ns) + plot.width / view->grid.count, plot.x + plot.width);
+    int right = MIN(tms_plot_x(view, to_ns) + plot.width / MAX(view->grid.count, 1), plot.x + plot.width);
     int height = view->scene.surface.has_pixels ? lane.height * eighths / 8 : lane.height;
     tms_scene_fill(&view->scene,
                    (struct tms_rect){left, lane.y + (lane.height - height) / 2, right - left, height}, ink,

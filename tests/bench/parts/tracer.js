@@ -1,0 +1,84 @@
+// What recording costs the traced program, the rest of the machine and the recorder.
+'use strict';
+const fs = require('node:fs');
+const { build, root, sh, numbers, median, timed, round, show, heading } = require('../measure.js');
+
+const RECORD = 'timerscope record -o t.tms --';
+
+/**
+ * Returns the microseconds of CPU, over all processes, that one more wake takes. Two lengths of run cancel the
+ * start-up.
+ * @param {(subject: string) => string} wrap
+ */
+function cpuPerWake(wrap) {
+  const [few, many] = [1000, 41000].map((count) => timed(wrap(`${build}/tests/waiter nanosleep ${count} 50 quiet`), 5));
+  return ((many.cpu - few.cpu) / 40000) * 1e6;
+}
+
+function perWake() {
+  const alone = cpuPerWake((subject) => subject);
+  const ours = cpuPerWake((subject) => `${RECORD} ${subject}`) - alone;
+  const script = `${root}/tests/bench/peers/wakes.bt`;
+  const tracefs = 'mount -t debugfs none /sys/kernel/debug; mount -t tracefs none /sys/kernel/tracing';
+  const peer = cpuPerWake((subject) => `unshare -m sh -c '${tracefs}; bpftrace ${script} -c "${subject}"'`) - alone;
+  const note = `${round(ours)} us; bpftrace ${round(peer)} us; a bare wake ${round(alone)} us`;
+  show('CPU added to a wake, against bpftrace', peer / ours, 'x', { least: 5, note });
+}
+
+function bystanders() {
+  const switches = 'taskset -c 0 bench-switches';
+  const ratios = Array.from({ length: 7 }, () => {
+    const [alone, beside] = numbers(`${switches}
+      ${RECORD} waiter epoll 100000 10000 quiet 2>/dev/null & sleep 0.5; ${switches}; kill $!; wait`);
+    return beside / alone;
+  });
+  show('untraced context switches slow by', 100 * (median(ratios) - 1), '%', { most: 3 });
+}
+
+function flood() {
+  const [short, long] = [100000, 1000000].map((count) =>
+    timed(`${RECORD} waiter nanosleep ${count} 5 threads=4 slack=-1 quiet`, 1),
+  );
+  const report = JSON.parse(sh('timerscope report t.tms --json'));
+  const note = `at ${round((report.firings / report.duration_ns) * 1e6)} thousand wakes a second`;
+  show('events lost at the highest wake rate', report.lost, '', { most: 0, note });
+  show("the recorder's memory", long.megabytes, 'MB', { most: 40, note: `${round(short.megabytes)} MB at a tenth` });
+}
+
+/** @param {string} prefix */
+function requestsPerSecond(prefix) {
+  return numbers(`rm -f port; ${prefix} node ${root}/tests/bench/peers/server.js 2>/dev/null &
+    until [ -s port ]; do sleep 0.05; done
+    for seconds in 1 2; do wrk -t 1 -c 32 -d $seconds http://127.0.0.1:$(cat port)/ >load; done
+    kill $!; wait; awk '/^Requests.sec/ { print $2 }' load`)[0];
+}
+
+function node() {
+  const preload = 'timerscope record -o t.tms --no-probes --';
+  const turns = Array.from({ length: 9 }, () => ['', preload, RECORD].map(requestsPerSecond));
+  const cost = (/** @type {number} */ column) => 100 * (1 - median(turns.map((turn) => turn[column] / turn[0])));
+  const note = `of ${round(median(turns.map((turn) => turn[0])))} requests a second`;
+  show('the preload costs a busy HTTP server', cost(1), '%', { most: 3, note });
+  show('with the probes too', cost(2), '%');
+  fs.writeFileSync(
+    'timers.js',
+    `let left = 1000; const start = process.cpuUsage(); function nothing() {}
+    (function batch() {
+      for (let i = 0; i < 199; i++) setTimeout(nothing, 1);
+      if (--left) return setTimeout(batch, 1);
+      const { user, system } = process.cpuUsage(start);
+      console.log((user + system) / 200000);
+    })();`,
+  );
+  const [alone, named] = numbers(`node timers.js; ${preload} node timers.js 2>/dev/null`);
+  show('the preload, for a timer that is set and runs', named - alone, 'us');
+}
+
+exports.needsProbes = true;
+exports.run = () => {
+  heading('Tracer');
+  perWake();
+  bystanders();
+  flood();
+  node();
+};
