@@ -65,6 +65,8 @@ struct tms_loop *tms_loop_new(const struct tms_loop_options *options, struct tms
     struct tms_info info = {.source = real ? TMS_SELF_TIMED : TMS_SIMULATED,
                             .start = own.start,
                             .offset_s = real ? tms_clock_offset_s() : 0,
+                            .phase_ns = loop->origin % TMS_MS,
+                            .exact = loop->exact,
                             .title = own.title};
     if (writer && tms_writer_start(writer, &info, error)) {
         tms_loop_free(loop, NULL);
@@ -116,6 +118,12 @@ tms_span tms_loop_duration(struct tms_loop *loop)
 void tms_loop_stop(struct tms_loop *loop)
 {
     loop->stopping = true;
+}
+
+void tms_loop_set_thread(struct tms_loop *loop, uint32_t pid, uint32_t tid)
+{
+    loop->pid = pid;
+    loop->tid = tid;
 }
 
 void tms_loop_keep_steps(struct tms_loop *loop, int64_t steps)
@@ -186,7 +194,7 @@ static bool should_turn(const struct tms_loop *loop)
            loop->agendas[TMS_CUE_IO].next_ns <= loop->end_ns;
 }
 
-static void run_until(struct tms_loop *loop, tms_span end_ns)
+void tms_loop_begin(struct tms_loop *loop, tms_span end_ns)
 {
     loop->end_ns = end_ns;
     /* What is cued for the start is the program's script. As in libuv, timers that come due during that run
@@ -195,28 +203,45 @@ static void run_until(struct tms_loop *loop, tms_span end_ns)
     tms_cues_run(loop, TMS_CUE_IO);
     if (loop->now > loop->origin && should_turn(loop))
         tms_run_timers(loop);
-    while (should_turn(loop)) {
-        prepare_to_poll(loop);
-        loop->phase = TMS_PHASE_POLL;
-        if (tms_narrates(loop))
-            tms_narrate_wait(loop, deadline_of(loop));
-        if (loop->real)
-            tms_real_wait(loop, deadline_of(loop));
-        else
-            tms_machine_wait(loop, deadline_of(loop));
-        /* A cue may have cancelled the last thing that kept the loop alive. */
-        if (end_ns != TMS_NEVER || is_alive(loop))
-            run_phases(loop);
-        else
-            loop->polled = loop->now;
-    }
+}
+
+bool tms_loop_turn(struct tms_loop *loop)
+{
+    if (!should_turn(loop))
+        return false;
+    prepare_to_poll(loop);
+    loop->phase = TMS_PHASE_POLL;
+    if (tms_narrates(loop))
+        tms_narrate_wait(loop, deadline_of(loop));
+    if (loop->real)
+        tms_real_wait(loop, deadline_of(loop));
+    else
+        tms_machine_wait(loop, deadline_of(loop));
+    /* A cue may have cancelled the last thing that kept the loop alive. */
+    if (loop->end_ns != TMS_NEVER || is_alive(loop))
+        run_phases(loop);
+    else
+        loop->polled = loop->now;
+    return true;
+}
+
+void tms_loop_end(struct tms_loop *loop)
+{
     loop->phase = TMS_PHASE_SCRIPT;
     if (tms_narrates(loop))
         tms_narrate(loop, TMS_NO_SERIES,
-                    end_ns == TMS_NEVER && !loop->stopping
+                    loop->end_ns == TMS_NEVER && !is_alive(loop)
                         ? "Nothing that is referenced is left, so the loop ends."
                         : "The run is over.");
     loop->stopping = false;
+}
+
+static void run_until(struct tms_loop *loop, tms_span end_ns)
+{
+    tms_loop_begin(loop, end_ns);
+    while (tms_loop_turn(loop)) {
+    }
+    tms_loop_end(loop);
 }
 
 void tms_loop_run(struct tms_loop *loop)

@@ -39,7 +39,7 @@ static void pass(struct tms_loop *loop, tms_mono end)
     move_to(loop, end);
 }
 
-static void lose(struct tms_loop *loop, tms_mono end, enum tms_cause cause, const char *culprit)
+void tms_loop_lose(struct tms_loop *loop, tms_mono end, enum tms_cause cause, const char *culprit)
 {
     tms_book(loop, TMS_CAUSE_BUSY, loop->holder);
     pass(loop, end);
@@ -68,8 +68,8 @@ static void wait_for_quota(struct tms_loop *loop)
     charge_quota(loop, loop->machine.quota.siblings);
     if (loop->quota_used_ns < loop->machine.quota.limit_ns)
         return;
-    lose(loop, tms_time_add(period_start(loop), loop->machine.quota.period_ns), TMS_CAUSE_THROTTLED,
-         loop->machine.quota.name);
+    tms_loop_lose(loop, tms_time_add(period_start(loop), loop->machine.quota.period_ns), TMS_CAUSE_THROTTLED,
+                  loop->machine.quota.name);
     charge_quota(loop, 0);
 }
 
@@ -140,7 +140,7 @@ static void sleep_for_timers(struct tms_loop *loop, tms_mono deadline)
     machine->delay_wake(machine->data, wait_ns, &delay);
     if (oversleep(loop, delay.slack_ns, TMS_CAUSE_SLACK, NULL) &&
         oversleep(loop, delay.irq_ns, TMS_CAUSE_IRQ, delay.culprit))
-        lose(loop, tms_time_add(loop->now, delay.runqueue_ns), TMS_CAUSE_RUNQUEUE, delay.culprit);
+        tms_loop_lose(loop, tms_time_add(loop->now, delay.runqueue_ns), TMS_CAUSE_RUNQUEUE, delay.culprit);
 }
 
 void tms_machine_wait(struct tms_loop *loop, tms_mono deadline)
@@ -159,7 +159,7 @@ void tms_machine_wait(struct tms_loop *loop, tms_mono deadline)
         wait_for_quota(loop);
     loop->turns_at_this_time = loop->now == loop->polled ? loop->turns_at_this_time + 1 : 0;
     if (loop->turns_at_this_time > FREE_TURNS) {
-        lose(loop, tms_time_add(loop->now, TMS_US), TMS_CAUSE_BUSY, NULL);
+        tms_loop_lose(loop, tms_time_add(loop->now, TMS_US), TMS_CAUSE_BUSY, NULL);
         loop->turns_at_this_time = FREE_TURNS;
     }
 }

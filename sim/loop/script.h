@@ -17,6 +17,18 @@ struct tms_loop *tms_loop_new_writing(const struct tms_loop_options *options, st
 /* Returns how long the trace is: the elapsed time, but no more than was asked of tms_loop_run_for. */
 tms_span tms_loop_duration(struct tms_loop *loop);
 
+/* A run a turn at a time, for a caller that has other things to do in between. `end_ns` is elapsed time, or
+ * TMS_NEVER to go on while anything is referenced. A turn returns false, and does nothing, at the end. */
+void tms_loop_begin(struct tms_loop *loop, tms_span end_ns);
+bool tms_loop_turn(struct tms_loop *loop);
+void tms_loop_end(struct tms_loop *loop);
+
+/* Gives the process and thread that the trace shows the loop in. */
+void tms_loop_set_thread(struct tms_loop *loop, uint32_t pid, uint32_t tid);
+
+/* Lets virtual time pass until `end`, on account of `cause`. `culprit` is interned. */
+void tms_loop_lose(struct tms_loop *loop, tms_mono end, enum tms_cause cause, const char *culprit);
+
 enum tms_cue_kind {
     TMS_CUE_INSTANT, /* runs at its time even in the middle of work, and must not work itself */
     TMS_CUE_IO,      /* wakes the loop, and runs when that next polls */
@@ -45,6 +57,8 @@ struct tms_wake_delay {
 /* The virtual machine. All zeros is a perfect one. */
 struct tms_machine {
     void (*delay_wake)(void *data, tms_span wait_ns, struct tms_wake_delay *delay);
+    /* May lose time before a task runs. Nothing else has held it back after `ready`. */
+    void (*delay_run)(struct tms_task *task, tms_mono ready);
     void *data;
     /* Wait a whole number of milliseconds from now, as libuv does, instead of until the deadline. The part
      * of a millisecond by which one wake is late then carries over into the next. */
@@ -69,6 +83,15 @@ void tms_loop_set_tick(struct tms_loop *loop, void (*tick)(void *data), void *da
 
 /* Puts the series that the task would have in the trace, even if it is never started. */
 void tms_task_declare(struct tms_task *task, enum tms_kind kind, tms_span period, enum tms_repeat repeat);
+
+/* Prepares a task as a copy of a declared one that is never started, which saves looking up its series. */
+static inline void tms_task_init_like(struct tms_task *task, const struct tms_task *model,
+                                      struct tms_loop *loop, uint64_t id)
+{
+    *task = *model;
+    task->loop = loop;
+    task->id = id;
+}
 
 /* Makes a job one of several copies that run on other machines. */
 struct tms_job_host {

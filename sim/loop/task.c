@@ -249,18 +249,37 @@ static struct tms_firing blank_firing(const struct tms_loop *loop)
     return (struct tms_firing){.observed = loop->observed, .pid = loop->pid, .tid = loop->tid};
 }
 
+/* A delay before the first task of a phase is the phase starting late, so it is no stall. */
+__attribute__((noinline)) static void delay_run(struct tms_loop *loop, struct tms_task *task, bool first)
+{
+    tms_mono due = tms_timer_due(&task->timer);
+    bool just_polled = first && loop->polled == loop->now;
+    loop->machine.delay_run(
+        task, MAX(task->kind == TMS_KIND_IMMEDIATE ? due : tms_runtime_time(loop, due), loop->ledger.end));
+    if (just_polled) {
+        loop->polled = loop->now;
+        loop->polled_ns = tms_elapsed_at(loop, loop->now);
+    }
+}
+
 /* Everything on the way from one timer to the next is inlined here: this is where a simulation spends its
  * time. */
 __attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
 {
-    const tms_mono now = tms_now(loop);
+    tms_mono now = tms_now(loop);
     if (now < loop->wake_at || now == TMS_NEVER)
         return;
     struct tms_firing firing = blank_firing(loop);
     loop->cached = now;
     loop->next_due = loop->wake_at = TMS_NEVER;
     loop->phase = TMS_PHASE_TIMERS;
-    for (struct tms_timer *timer; (timer = tms_engine_take_due(loop->engine, now));) {
+    bool first = true;
+    for (struct tms_timer *timer; (timer = tms_engine_take_due(loop->engine, now)); first = false) {
+        if (G_UNLIKELY(loop->machine.delay_run)) {
+            delay_run(loop, (struct tms_task *)timer, first);
+            if (first)
+                now = loop->cached = loop->now;
+        }
         run_task(loop, (struct tms_task *)timer, &firing);
         if (G_UNLIKELY(tms_elapsed_at(loop, loop->now) > loop->end_ns))
             break;
@@ -283,6 +302,9 @@ void tms_run_immediates(struct tms_loop *loop)
         return;
     struct tms_firing firing = blank_firing(loop);
     loop->phase = TMS_PHASE_IMMEDIATES;
-    for (; timer; timer = tms_engine_take_immediate(loop->engine))
+    for (; timer; timer = tms_engine_take_immediate(loop->engine)) {
+        if (loop->machine.delay_run)
+            delay_run(loop, (struct tms_task *)timer, false);
         run_task(loop, (struct tms_task *)timer, &firing);
+    }
 }

@@ -16,6 +16,7 @@ struct checker {
     GHashTable *last_named;   /* for each `name`, the timer that has it in the end */
     GHashTable *last_reloads; /* for each group, "" for all, the [reload] that comes last */
     int64_t most_instances;
+    bool for_script;
 };
 
 static const struct tms_timer_spec *timer_at(const struct checker *checker, guint index)
@@ -114,6 +115,8 @@ static tms_status check_happening(const struct checker *checker, const struct tm
     if (happening->group && !g_hash_table_contains(checker->groups, happening->group))
         return refuse_name(checker, section, "group", happening->group, checker->groups,
                            "give some timers that `group`");
+    if (happening->thread && !checker->scenario->recording.section)
+        return REFUSE(checker, section, "thread", "only a [recording] has threads; remove `thread`");
     if (happening->kind == TMS_PART_DOWN && MAX(happening->instance, 1) > checker->most_instances)
         return REFUSE(checker, section, "instance", "no job runs on instance %d; give one `instances = %d`",
                       (int)MAX(happening->instance, 1), (int)MAX(happening->instance, 2));
@@ -156,6 +159,8 @@ static tms_status check_end(const struct checker *checker)
                 "%s: the run would outlast the clocks, which end with the year 2261; shorten `for`", path);
         return TMS_OK;
     }
+    if (checker->for_script || checker->scenario->recording.section)
+        return TMS_OK;
     static const char advice[] = "so the run would never end; add `for = 10s` under [run], or pass --for";
     for (guint i = 0; i < checker->scenario->timers->len; i++) {
         const struct tms_timer_spec *timer = timer_at(checker, i);
@@ -210,7 +215,13 @@ static tms_status index_timers(struct checker *checker)
 static tms_status check_all(struct checker *checker)
 {
     const struct tms_scenario *scenario = checker->scenario;
-    if (!scenario->timers->len)
+    const struct tms_recording_spec *recording = &scenario->recording;
+    if (recording->series->len && !recording->section)
+        return REFUSE(checker, g_array_index(recording->series, struct tms_series_spec, 0).section, "",
+                      "a [series] is part of a recording; add [recording] with its `file`, or use [timer]");
+    if (recording->section && checker->for_script)
+        return REFUSE(checker, recording->section, "", "a script brings its own timers; remove [recording]");
+    if (!scenario->timers->len && !recording->section && !checker->for_script)
         return tms_fail(
             checker->error, TMS_INVALID,
             "%s: there is no timer to simulate; add a section such as [timer tick] with `every = 100ms`",
@@ -229,19 +240,21 @@ static tms_status check_all(struct checker *checker)
     return status ? status : check_end(checker);
 }
 
-tms_status tms_scenario_check(const struct tms_scenario *scenario, struct tms_error *error)
+tms_status tms_scenario_check(const struct tms_scenario *scenario, bool for_script, struct tms_error *error)
 {
     g_autoptr(GHashTable) inputs = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) groups = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) last_named = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) last_reloads = g_hash_table_new(g_str_hash, g_str_equal);
-    return check_all(&(struct checker){scenario, error, inputs, groups, last_named, last_reloads, 0});
+    return check_all(
+        &(struct checker){scenario, error, inputs, groups, last_named, last_reloads, 0, for_script});
 }
 
 tms_status tms_scenario_check_real(const struct tms_scenario *scenario, struct tms_error *error)
 {
     const struct checker checker = {.scenario = scenario, .error = error};
-    const struct tms_section *section = scenario->quota.section;
+    const struct tms_section *section =
+        scenario->quota.section ? scenario->quota.section : scenario->recording.section;
     for (guint i = 0; i < scenario->happenings->len && !section; i++) {
         enum tms_part_kind kind = happening_at(&checker, i)->kind;
         if (kind == TMS_PART_STEP || kind == TMS_PART_SLEW || kind == TMS_PART_SUSPEND)

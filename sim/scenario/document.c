@@ -59,6 +59,23 @@ static const char *skip_indentation(const char *at)
     return at;
 }
 
+static const char *after_line(const char *line)
+{
+    const char *end = line + strcspn(line, "\r\n");
+    return end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
+}
+
+/* A line of [expect] is a budget such as `p99 < 5ms`, which inih gets as the value of a key. */
+static const char *implied_key(const struct parser *parser, const char *line)
+{
+    const GArray *sections = parser->document->sections;
+    return sections->len && *line != '[' &&
+                   tms_text_same_word(g_array_index(sections, struct tms_section, sections->len - 1).kind,
+                                      "expect")
+               ? "budget="
+               : "";
+}
+
 static char *read_line(char *line, int capacity, void *data)
 {
     struct parser *parser = data;
@@ -67,16 +84,16 @@ static char *read_line(char *line, int capacity, void *data)
     const char *start = skip_indentation(parser->next);
     size_t length = strcspn(start, "\r\n");
     parser->line++;
-    parser->next = start + length + (start[length] != '\0') + (strncmp(start + length, "\r\n", 2) == 0);
+    parser->next = after_line(start);
     if (*start == ';' || *start == '#')
         length = 0;
-    if (length + 2 > (size_t)capacity) {
+    const char *key = length ? implied_key(parser, start) : "";
+    if (strlen(key) + length + 2 > (size_t)capacity) {
         tms_error_set(&parser->error, TMS_INVALID, "the line is %zu bytes long, and the limit is %d", length,
                       TMS_LINE_MAX);
         return NULL;
     }
-    memcpy(line, start, length);
-    line[length] = '\0';
+    *(char *)mempcpy(stpcpy(line, key), start, length) = '\0';
     if (*line == '[') {
         add_section(parser, line);
         *line = '\0';
@@ -200,6 +217,32 @@ const struct tms_setting *tms_section_find(const struct tms_document *document,
             return tms_section_setting(document, section, i);
     }
     return NULL;
+}
+
+tms_status tms_document_set(struct tms_document *document, const GArray *sections, const char *key,
+                            const char *value, struct tms_error *error)
+{
+    if (strpbrk(key, "\r\n") || strpbrk(value, "\r\n"))
+        return tms_fail(error, TMS_INVALID, "a setting has to be on one line");
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *rest = document->text;
+    int line = 1;
+    for (guint i = 0; i < sections->len; i++) {
+        const struct tms_section *section =
+            &g_array_index(document->sections, struct tms_section, g_array_index(sections, guint, i));
+        const struct tms_setting *old = tms_section_find(document, section, key);
+        const char *start = rest;
+        for (; line < (old ? old->line : section->line + 1); line++)
+            rest = after_line(rest);
+        g_string_append_len(text, start, rest - start);
+        g_string_append_printf(text, "%s%s = %s\n", text->str[text->len - 1] == '\n' ? "" : "\n", key, value);
+        rest = old ? after_line(rest) : rest;
+        line += old != NULL;
+    }
+    g_string_append(text, rest);
+    g_autofree char *path = g_steal_pointer(&document->path);
+    tms_document_fini(document);
+    return tms_document_parse(document, path, text->str, text->len, error);
 }
 
 void tms_document_fini(struct tms_document *document)

@@ -17,6 +17,7 @@ struct tms_section {
     const char *name; /* "" if the header has none */
     int line;
     guint first, count; /* its settings */
+    uint32_t variety;   /* for whoever gives it meaning: which keys apply to it */
 };
 
 struct tms_document {
@@ -32,6 +33,10 @@ tms_status tms_document_load(struct tms_document *document, const char *path, st
 tms_status tms_document_parse(struct tms_document *document, const char *path, const char *text, size_t size,
                               struct tms_error *error);
 void tms_document_fini(struct tms_document *document);
+
+/* Rewrites the text so that some sections, given as a GArray of rising guint indices, have `key = value`. */
+tms_status tms_document_set(struct tms_document *document, const GArray *sections, const char *key,
+                            const char *value, struct tms_error *error);
 
 /* Returns the first setting of `key` in a section, however it was spelled, or NULL. */
 const struct tms_setting *tms_section_find(const struct tms_document *document,

@@ -3,8 +3,9 @@
 #include "sim/cron/expression.h"
 #include "tracer/base/error.h"
 
-const char *const tms_part_names[] = {"run",  "timer",   "block", "io",    "reload", "step",
-                                      "slew", "suspend", "down",  "noise", "quota",  NULL};
+const char *const tms_part_names[] = {"run",   "timer",     "block",   "io",     "reload",
+                                      "step",  "slew",      "suspend", "down",   "noise",
+                                      "quota", "recording", "series",  "expect", NULL};
 const char *const tms_trigger_names[] = {"after",    "every",    "cron",    "rule",      "at", "idle",
                                          "debounce", "throttle", "backoff", "immediate", NULL};
 
@@ -127,6 +128,7 @@ static const struct tms_key happening_keys[] = {
     {"rate", tms_read_rate, HAPPENING(rate_ppb, SLEW), .required = true},
     {"group", tms_read_word, HAPPENING(group, RELOAD)},
     {"restart", tms_read_switch, HAPPENING(restart, RELOAD)},
+    {"thread", tms_read_count, HAPPENING(thread, BLOCK), .low = 1, .high = UINT32_MAX},
     {"instance", tms_read_count, HAPPENING(instance, DOWN), .low = 1, .high = TMS_INSTANCES_MAX},
     {0},
 };
@@ -147,11 +149,27 @@ static const struct tms_key quota_keys[] = {
     {0},
 };
 
+static const struct tms_key recording_keys[] = {
+    {"file", tms_read_word, offsetof(struct tms_recording_spec, file), ANY, .required = true},
+    {0},
+};
+
+#define SERIES(field, triggers) offsetof(struct tms_series_spec, field), triggers
+static const struct tms_key series_keys[] = {
+    {"id", tms_read_count, SERIES(id, ANY), .required = true, .high = UINT32_MAX},
+    {"every", tms_read_length, SERIES(delay_ns, EVERY), .low = 1},
+    {"repeat", tms_read_choice, SERIES(repeat, EVERY), .choices = repeats},
+    {"after", tms_read_length, SERIES(delay_ns, AFTER)},
+    {"work", tms_read_chance, SERIES(work, ANY)},
+    {0},
+};
+
 const struct tms_key *tms_keys_for(enum tms_part_kind kind)
 {
-    return kind == TMS_PART_RUN     ? run_keys
-           : kind == TMS_PART_TIMER ? timer_keys
-           : kind == TMS_PART_NOISE ? noise_keys
-           : kind == TMS_PART_QUOTA ? quota_keys
-                                    : happening_keys;
+    static const struct tms_key no_keys[] = {{0}};
+    static const struct tms_key *const own[TMS_PART_KINDS] = {
+        [TMS_PART_RUN] = run_keys,     [TMS_PART_TIMER] = timer_keys,         [TMS_PART_NOISE] = noise_keys,
+        [TMS_PART_QUOTA] = quota_keys, [TMS_PART_RECORDING] = recording_keys, [TMS_PART_SERIES] = series_keys,
+        [TMS_PART_EXPECT] = no_keys};
+    return own[kind] ? own[kind] : happening_keys;
 }

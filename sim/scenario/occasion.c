@@ -1,11 +1,13 @@
 /* Plays the sections that happen to the loop: blocks, I/O, reloads, and changes to clocks and instances. */
 #include <string.h>
 
+#include "sim/scenario/replay/replay.h"
 #include "sim/scenario/stage.h"
 
 struct tms_occasion {
     const struct tms_happening *spec;
     struct tms_stage *stage;
+    struct tms_loop *loop;
     struct tms_cue begin, end;
     bool in_progress;
     tms_span at_ns;
@@ -29,7 +31,7 @@ static void on_end(struct tms_cue *cue)
     if (occasion->spec->kind == TMS_PART_DOWN)
         set_down(occasion, false);
     else
-        tms_loop_slew_clock(occasion->stage->loop, 0, cue->name);
+        tms_loop_slew_clock(occasion->loop, 0, cue->name);
 }
 
 /* An occasion that comes again before it has ended only lasts longer. */
@@ -37,14 +39,14 @@ static void last_for(struct tms_occasion *occasion, tms_span length)
 {
     tms_span end_ns = tms_time_add(occasion->at_ns, length);
     if (!occasion->in_progress || end_ns > tms_timer_due(&occasion->end.timer))
-        tms_cue_set(&occasion->end, occasion->stage->loop, end_ns);
+        tms_cue_set(&occasion->end, occasion->loop, end_ns);
     occasion->in_progress = true;
 }
 
 static void happen(struct tms_occasion *occasion)
 {
     const struct tms_happening *spec = occasion->spec;
-    struct tms_loop *loop = occasion->stage->loop;
+    struct tms_loop *loop = occasion->loop;
     tms_span length = tms_chance_draw(&spec->length, &occasion->lengths);
     switch (spec->kind) {
     case TMS_PART_RELOAD:
@@ -92,7 +94,7 @@ static void on_begin(struct tms_cue *cue)
         return;
     occasion->at_ns = tms_time_add(occasion->at_ns, draw_gap(occasion));
     if (occasion->at_ns <= spec->until_ns)
-        tms_cue_set(cue, occasion->stage->loop, occasion->at_ns);
+        tms_cue_set(cue, occasion->loop, occasion->at_ns);
 }
 
 /* Finds whom the occasion concerns, and returns whether a referenced timer may be waiting for it. */
@@ -125,6 +127,7 @@ void tms_occasions_start(struct tms_stage *stage)
         *occasion = (struct tms_occasion){
             .spec = spec,
             .stage = stage,
+            .loop = spec->thread ? tms_replay_loop(stage->replay, (uint32_t)spec->thread) : stage->loop,
             .begin = {.callback = on_begin,
                       .data = occasion,
                       .name = name,
@@ -142,7 +145,7 @@ void tms_occasions_start(struct tms_stage *stage)
                           : tms_chance_is_zero(&spec->every) ? 0
                                                              : draw_gap(occasion);
         if (occasion->at_ns <= spec->until_ns)
-            tms_cue_set(&occasion->begin, stage->loop, occasion->at_ns);
+            tms_cue_set(&occasion->begin, occasion->loop, occasion->at_ns);
     }
 }
 

@@ -2,8 +2,7 @@
 #ifndef TMS_SCENARIO_RUN_H
 #define TMS_SCENARIO_RUN_H
 
-#include "sim/scenario/scenario.h"
-#include "tracer/format/writer.h"
+#include "sim/scenario/replay/replay.h"
 
 struct tms_run_options {
     bool real;     /* on this machine's clock, which then supplies the noise */
@@ -11,10 +10,23 @@ struct tms_run_options {
     /* Called now and then, if set. Returning false ends the run early, with a whole trace. */
     bool (*progress)(void *data, tms_span elapsed_ns);
     void *data;
+    tms_span progress_ns; /* unless 0: it is also called each time that this much has been simulated */
+    /* For a [recording]; both are optional. The survey is of its file, and saves making another. */
+    const struct tms_survey *survey;
+    struct tms_fidelity *fidelity;
 };
 
 /* Starts `writer`, runs the scenario into it and finishes it. */
 tms_status tms_scenario_run(const struct tms_scenario *scenario, struct tms_writer *writer,
                             const struct tms_run_options *options, struct tms_error *error);
+
+/* The same in parts, for a caller that starts the writer and turns the stage's loop itself. All that is given
+ * has to outlive the stage. Closing finishes the trace. */
+struct tms_stage *tms_stage_open(const struct tms_scenario *scenario, struct tms_writer *writer,
+                                 const struct tms_run_options *options, struct tms_error *error);
+tms_status tms_stage_close(struct tms_stage *stage, struct tms_error *error);
+
+/* Returns how a simulated trace of the scenario describes itself. `title` is the caller's to fill in. */
+struct tms_info tms_scenario_info(const struct tms_scenario *scenario);
 
 #endif

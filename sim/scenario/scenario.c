@@ -6,6 +6,7 @@
 #include "sim/loop/script.h"
 #include "sim/scenario/check.h"
 #include "sim/scenario/keys.h"
+#include "sim/scenario/variant.h"
 #include "tracer/base/error.h"
 #include "tracer/base/text.h"
 
@@ -88,6 +89,7 @@ static tms_status read_settings(const struct reading *reading, bool early)
 
 static tms_status read_section(const struct reading *reading)
 {
+    ((struct tms_section *)reading->section)->variety = reading->variety;
     if (read_settings(reading, true) || read_settings(reading, false))
         return reading->error->status;
     for (const struct tms_key *key = reading->keys; key->name; key++) {
@@ -202,12 +204,36 @@ static tms_status read_happening(struct reading *reading, enum tms_part_kind kin
     return status;
 }
 
+static tms_status read_series(const struct reading *reading)
+{
+    const struct tms_document *document = &reading->scenario->document;
+    bool repeats = tms_section_find(document, reading->section, "every");
+    struct tms_series_spec series = {.section = reading->section,
+                                     .delay_ns = -1,
+                                     .repeat = -1,
+                                     .has_work = tms_section_find(document, reading->section, "work")};
+    struct reading own = *reading;
+    own.spec = &series;
+    own.variety = 1U << (repeats ? TMS_TRIGGER_EVERY : TMS_TRIGGER_AFTER);
+    own.what = repeats ? "a series with `every`" : "a series without `every`";
+    tms_status status = read_section(&own);
+    g_array_append_val(reading->scenario->recording.series, series);
+    return status;
+}
+
 static tms_status read_part(struct reading *reading, enum tms_part_kind kind)
 {
     struct tms_scenario *scenario = reading->scenario;
     switch (kind) {
     case TMS_PART_RUN:
+    case TMS_PART_EXPECT:
         return TMS_OK;
+    case TMS_PART_RECORDING:
+        scenario->recording.section = reading->section;
+        reading->spec = &scenario->recording;
+        return read_section(reading);
+    case TMS_PART_SERIES:
+        return read_series(reading);
     case TMS_PART_TIMER:
         return read_timer(reading);
     case TMS_PART_NOISE:
@@ -234,7 +260,8 @@ static tms_status read_headers(struct reading *reading)
         if (kind < 0)
             return at_line(reading, section->line);
         section->kind = tms_part_names[kind];
-        bool single = kind == TMS_PART_RUN || kind == TMS_PART_NOISE || kind == TMS_PART_QUOTA;
+        bool single = kind == TMS_PART_RUN || kind == TMS_PART_NOISE || kind == TMS_PART_QUOTA ||
+                      kind == TMS_PART_RECORDING;
         g_autofree char *header =
             g_strconcat(section->kind, single || !*section->name ? NULL : " ", section->name, NULL);
         int first = GPOINTER_TO_INT(g_hash_table_lookup(lines, header));
@@ -256,7 +283,8 @@ static tms_status understand(struct tms_scenario *scenario, const struct tms_ove
     static const struct tms_section no_run = {"run", "", 1, 0, 0};
     static const struct tms_overrides no_overrides;
     struct reading run = {scenario, &no_run, tms_keys_for(TMS_PART_RUN), UINT32_MAX, "[run]", .error = error};
-    if (read_headers(&run) || read_run(&run, overrides ? overrides : &no_overrides))
+    overrides = overrides ? overrides : &no_overrides;
+    if (read_headers(&run) || read_run(&run, overrides))
         return error->status;
     for (guint i = 0; i < scenario->document.sections->len; i++) {
         const struct tms_section *section =
@@ -269,7 +297,9 @@ static tms_status understand(struct tms_scenario *scenario, const struct tms_ove
         if (read_part(&reading, kind))
             return error->status;
     }
-    return tms_scenario_check(scenario, error);
+    if (tms_scenario_check(scenario, overrides->for_script, error))
+        return error->status;
+    return (scenario->text = tms_variant_with_overrides(scenario, overrides, error)) ? TMS_OK : error->status;
 }
 
 static struct tms_scenario *new_scenario(void)
@@ -277,6 +307,7 @@ static struct tms_scenario *new_scenario(void)
     struct tms_scenario *scenario = g_new0(struct tms_scenario, 1);
     scenario->timers = g_array_new(FALSE, FALSE, sizeof(struct tms_timer_spec));
     scenario->happenings = g_array_new(FALSE, FALSE, sizeof(struct tms_happening));
+    scenario->recording.series = g_array_new(FALSE, FALSE, sizeof(struct tms_series_spec));
     scenario->zones = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)tms_zone_free);
     return scenario;
 }
@@ -319,6 +350,8 @@ void tms_scenario_free(struct tms_scenario *scenario)
     }
     g_array_unref(scenario->timers);
     g_array_unref(scenario->happenings);
+    g_array_unref(scenario->recording.series);
+    g_free(scenario->text);
     g_hash_table_unref(scenario->zones);
     tms_document_fini(&scenario->document);
     g_free(scenario);

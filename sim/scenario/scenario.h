@@ -21,6 +21,9 @@ enum tms_part_kind {
     TMS_PART_DOWN,
     TMS_PART_NOISE,
     TMS_PART_QUOTA,
+    TMS_PART_RECORDING,
+    TMS_PART_SERIES,
+    TMS_PART_EXPECT,
     TMS_PART_KINDS,
 };
 
@@ -82,7 +85,7 @@ struct tms_happening {
     struct tms_chance length;
     tms_span by_ns;
     int64_t rate_ppb;
-    int64_t instance;
+    int64_t instance, thread;
     const char *group;
     bool restart;
 };
@@ -99,6 +102,22 @@ struct tms_quota_spec {
     int64_t siblings;
 };
 
+/* The timers of one series of a recording. */
+struct tms_series_spec {
+    const struct tms_section *section;
+    int64_t id;
+    tms_span delay_ns; /* -1 for as recorded */
+    int repeat;        /* likewise */
+    struct tms_chance work;
+    bool has_work;
+};
+
+struct tms_recording_spec {
+    const struct tms_section *section; /* NULL if there is none */
+    const char *file;
+    GArray *series; /* of tms_series_spec */
+};
+
 struct tms_run_spec {
     const struct tms_zone *zone;
     tms_wall start;
@@ -113,6 +132,8 @@ struct tms_scenario {
     struct tms_run_spec run;
     struct tms_noise_spec noise;
     struct tms_quota_spec quota;
+    struct tms_recording_spec recording;
+    char *text;         /* the document's, with the overrides written into it */
     GArray *timers;     /* of tms_timer_spec */
     GArray *happenings; /* of tms_happening */
     GHashTable *zones;  /* by the name that was typed */
@@ -121,6 +142,7 @@ struct tms_scenario {
 /* Values from the command line, which take the place of those in [run]. Any may be NULL. */
 struct tms_overrides {
     const char *for_text, *start, *zone, *seed;
+    bool for_script; /* the timers are a program's, so it needs none of its own, and no end */
 };
 
 /* `overrides` may be NULL. Errors start with the file and line. */
@@ -129,6 +151,8 @@ struct tms_scenario *tms_scenario_load(const char *path, const struct tms_overri
 struct tms_scenario *tms_scenario_parse(const char *path, const char *text, size_t size,
                                         const struct tms_overrides *overrides, struct tms_error *error);
 void tms_scenario_free(struct tms_scenario *scenario);
+typedef struct tms_scenario tms_scenario;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tms_scenario, tms_scenario_free)
 
 /* Returns the name of a section, or its kind if it has none. */
 static inline const char *tms_section_label(const struct tms_section *section)

@@ -14,6 +14,7 @@ struct tms_stage {
     struct tms_registry *registry;  /* NULL if no timer has a name and nothing reloads */
     struct tms_troupe *troupes;     /* one for each [timer] */
     struct tms_occasion *occasions; /* one for each happening */
+    struct tms_replay *replay;      /* NULL if there is no [recording] */
     char *cast;                     /* the memory of all the troupes' copies */
 };
 

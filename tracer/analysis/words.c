@@ -60,6 +60,16 @@ char *tms_cause_words(enum tms_cause cause, const char *culprit)
                    : g_strdup(words[cause].alone);
 }
 
+char *tms_firing_words(const struct tms_trace *trace, const struct tms_firing *firing)
+{
+    enum tms_cause cause = tms_firing_cause(firing);
+    return g_strdup_printf("%s at %s: %s%s%s%s%s", tms_catalog_series(&trace->catalog, firing->series)->name,
+                           tms_moment_words(trace, firing->fired_ns).text,
+                           tms_lateness_words(firing->late_ns).text, cause == TMS_CAUSE_NONE ? "" : ", ",
+                           tms_cause_name(cause), firing->culprit ? ": " : "",
+                           firing->culprit ? firing->culprit : "");
+}
+
 char *tms_trace_words(const struct tms_trace *trace)
 {
     const char *title = trace->info.title ? trace->info.title : "a program";

@@ -18,6 +18,9 @@ struct tms_label tms_lateness_words(tms_span late_ns);
 /* `gc held the loop`. `culprit` may be NULL. */
 char *tms_cause_words(enum tms_cause cause, const char *culprit);
 
+/* `beat at +2.35 s: 350 ms late, busy: gc` */
+char *tms_firing_words(const struct tms_trace *trace, const struct tms_firing *firing);
+
 /* `recorded node: 600 firings in 1 min` */
 char *tms_trace_words(const struct tms_trace *trace);
 

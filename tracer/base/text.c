@@ -163,3 +163,13 @@ const char *tms_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+bool tms_text_matches(const char *glob, const char *name)
+{
+    g_autofree char *pattern = g_utf8_make_valid(glob, -1);
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    if (g_pattern_match_simple(pattern, valid))
+        return true;
+    valid[strcspn(valid, " ")] = '\0';
+    return g_pattern_match_simple(pattern, valid);
+}

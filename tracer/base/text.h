@@ -28,6 +28,9 @@ bool tms_text_same_word(const char *a, const char *b);
  * suggests the nearest choice or lists them all. */
 int tms_text_choose(const char *what, const char *word, const char *const *choices, struct tms_error *error);
 
+/* Whether a name, or its first word, fits a pattern with `*` and `?`: `beat` fits `beat app.js:12`. */
+bool tms_text_matches(const char *glob, const char *name);
+
 /* `1,234,567` */
 struct tms_label tms_count_text(uint64_t count);
 

@@ -178,6 +178,7 @@ static tms_status begin(struct recorder *recorder, struct tms_error *error)
     struct tms_info info = {.source = recorder->probes ? TMS_RECORDED : TMS_SELF_TIMED,
                             .start = start + offsets.boot + offsets.wall,
                             .offset_s = tms_clock_offset_s(),
+                            .phase_ns = start % TMS_MS,
                             .title = recorder->title};
     tms_user_borrow_files(&recorder->user, true);
     tms_status status = tms_writer_start(recorder->writer, &info, error);

@@ -58,5 +58,12 @@ char *tms_advice(const struct tms_trace *trace, const struct tms_figures *worst,
     if (!path)
         return NULL;
     g_autofree char *file = quoted(path);
-    return g_strdup_printf("timerscope view %s", file);
+    bool drifts = worst && worst->series->kind == TMS_KIND_INTERVAL && worst->series->repeat != TMS_ON_GRID &&
+                  worst->drift_ns > worst->series->period_ns;
+    if (!drifts)
+        return g_strdup_printf("timerscope view %s", file);
+    g_autofree char *change =
+        g_strdup_printf("%.*s.repeat=on-grid", (int)strcspn(worst->series->name, " "), worst->series->name);
+    g_autofree char *argument = g_shell_quote(change);
+    return g_strdup_printf("timerscope replay %s --set %s", file, argument);
 }

@@ -1,6 +1,5 @@
 #include "tracer/export/json.h"
 
-#include "tracer/analysis/figures.h"
 #include "tracer/base/civil.h"
 
 json_t *tms_json_text(const char *text)
@@ -13,6 +12,13 @@ void tms_json_put(json_t *value, FILE *out)
 {
     json_dumpf(value, out, JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
     json_decref(value);
+}
+
+void tms_json_open(json_t *object, FILE *out)
+{
+    fputc('{', out);
+    json_dumpf(object, out, JSON_ENSURE_ASCII | JSON_EMBED);
+    json_decref(object);
 }
 
 static json_t *number_if(bool observed, int64_t value)
@@ -35,16 +41,15 @@ static json_t *causes_of(const tms_span cause_ns[TMS_CAUSE_COUNT], uint32_t mask
     return causes;
 }
 
-static json_t *worst_of(const struct tms_firing *worst)
+json_t *tms_json_firing(const struct tms_firing *firing)
 {
-    if (!worst->late_ns)
-        return NULL;
-    return json_pack("{sI sI so* so* so}", "fired_ns", (json_int_t)worst->fired_ns, "late_ns",
-                     (json_int_t)worst->late_ns, "cause", cause_if_any(tms_firing_cause(worst)), "culprit",
-                     tms_json_text(worst->culprit), "causes_ns", causes_of(worst->cause_ns, worst->blamed));
+    return json_pack("{sI sI so* so* so}", "fired_ns", (json_int_t)firing->fired_ns, "late_ns",
+                     (json_int_t)firing->late_ns, "cause", cause_if_any(tms_firing_cause(firing)), "culprit",
+                     tms_json_text(firing->culprit), "causes_ns",
+                     causes_of(firing->cause_ns, firing->blamed));
 }
 
-static json_t *series_of(const struct tms_figures *figures)
+json_t *tms_json_series(const struct tms_figures *figures)
 {
     const struct tms_series *series = figures->series;
     const struct tms_trouble *trouble = figures->trouble;
@@ -72,7 +77,9 @@ static json_t *series_of(const struct tms_figures *figures)
         {"schedule", tms_json_text(series->schedule)},
         {"housekeeping", series->housekeeping ? json_true() : NULL},
         {"overdue", number_if(trouble->overdue, (int64_t)trouble->overdue)},
-        {"worst", worst_of(&trouble->worst)},
+        {"worst", trouble->worst.late_ns ? tms_json_firing(&trouble->worst) : NULL},
+        {"causes_ns",
+         figures->count ? causes_of(trouble->cause_ns, figures->observed & TMS_ALL_CAUSES) : NULL},
     };
     json_t *object = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
@@ -117,9 +124,7 @@ void tms_json_write(const struct tms_trace *trace, FILE *out)
                   trace->has_info ? tms_source_name(info->source) : NULL, "title", tms_json_text(info->title),
                   "start", trace->has_info ? tms_timestamp_text(info->start, 0).text : NULL, "duration_ns",
                   (json_int_t)trace->duration_ns, "stall_count", (json_int_t)trace->tally.stall_count);
-    fputc('{', out);
-    json_dumpf(head, out, JSON_ENSURE_ASCII | JSON_EMBED);
-    json_decref(head);
+    tms_json_open(head, out);
     fputs(",\n \"series\": [", out);
     const char *separator = "\n  ";
     for (uint32_t id = 0; id < tms_catalog_count(&trace->catalog); id++) {
@@ -129,7 +134,7 @@ void tms_json_write(const struct tms_trace *trace, FILE *out)
         if (!figures.count && figures.series->housekeeping)
             continue;
         fputs(separator, out);
-        tms_json_put(series_of(&figures), out);
+        tms_json_put(tms_json_series(&figures), out);
         separator = ",\n  ";
     }
     fputs("],\n \"stalls\": [", out);

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "tracer/format/trace.h"
+#include "tracer/analysis/figures.h"
 
 void tms_json_write(const struct tms_trace *trace, FILE *out);
 
@@ -14,5 +14,11 @@ json_t *tms_json_text(const char *text);
 
 /* Writes a value on one line, in ASCII, and drops the reference to it. */
 void tms_json_put(json_t *value, FILE *out);
+
+/* As above, for an object that is left open for more members. */
+void tms_json_open(json_t *object, FILE *out);
+
+json_t *tms_json_series(const struct tms_figures *figures);
+json_t *tms_json_firing(const struct tms_firing *firing);
 
 #endif

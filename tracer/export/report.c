@@ -6,9 +6,10 @@
 #include "tracer/analysis/words.h"
 #include "tracer/base/text.h"
 #include "tracer/export/advice.h"
+#include "tracer/export/page.h"
 #include "tracer/format/stack.h"
 
-enum { STORIES = 3, ROWS = 20, STALLS = 3, FRAMES = 8, NAME_WIDTH = 48 };
+enum { STORIES = 3, STALLS = 3, FRAMES = 8 };
 
 struct report {
     const struct tms_trace *trace;
@@ -17,17 +18,6 @@ struct report {
     const struct tms_figures *series; /* the worst first */
     size_t count;
 };
-
-/* Every line goes through here, so no name can reach the terminal as anything but text. */
-G_GNUC_PRINTF(2, 3) static void say(const struct report *report, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *printable = tms_text_printable(line);
-    fprintf(report->out, "%s\n", g_strchomp(printable));
-}
 
 static void skip_line(const struct report *report)
 {
@@ -46,7 +36,8 @@ static bool has_story(const struct tms_figures *figures)
 static void tell_stories(const struct report *report)
 {
     if (!report->count || (report->series[0].series->housekeeping)) {
-        say(report, "%s", report->count ? "None of the program's own timers fired." : "No timer fired.");
+        tms_page_line(report->out, "%s",
+                      report->count ? "None of the program's own timers fired." : "No timer fired.");
         skip_line(report);
         return;
     }
@@ -57,25 +48,10 @@ static void tell_stories(const struct report *report)
             continue;
         g_autoptr(GPtrArray) lines = tms_series_story(report->trace, figures, report->options->zone_offset_s);
         for (guint line = 0; line < lines->len; line++)
-            say(report, "%s", (char *)lines->pdata[line]);
+            tms_page_line(report->out, "%s", (char *)lines->pdata[line]);
         skip_line(report);
         told++;
     }
-}
-
-static void say_row(const struct report *report, const struct tms_figures *figures, const int widths[],
-                    int name_width)
-{
-    g_autoptr(GString) row = g_string_new(NULL);
-    tms_text_append_cell(row, figures ? figures->series->name : "SERIES", name_width);
-    for (int i = 0; i < TMS_TABLE_COLUMNS; i++) {
-        enum tms_table_column column = (enum tms_table_column)i;
-        struct tms_label cell = figures ? tms_table_cell(figures, column) : (struct tms_label){""};
-        g_string_append_printf(row, "  %*s", column == TMS_TABLE_CAUSE ? 0 : widths[column],
-                               figures ? cell.text : tms_table_heading(column));
-    }
-    say(report, "%s%s%s", row->str, figures && figures->culprit ? ": " : "",
-        figures && figures->culprit ? figures->culprit : "");
 }
 
 static void tell_table(const struct report *report)
@@ -83,27 +59,18 @@ static void tell_table(const struct report *report)
     size_t own = 0;
     while (own < report->count && !report->series[own].series->housekeeping)
         own++;
-    size_t shown = report->options->all ? report->count : MIN(own, ROWS);
-    int name_width = (int)strlen("SERIES");
-    int widths[TMS_TABLE_COLUMNS] = {0};
-    for (size_t i = 0; i < shown; i++) {
-        g_autofree char *name = tms_text_printable(report->series[i].series->name);
-        name_width =
-            MAX(name_width, MIN(tms_text_width(name), report->options->all ? INT16_MAX : NAME_WIDTH));
-        for (int column = 0; column < TMS_TABLE_COLUMNS; column++) {
-            size_t cell = strlen(tms_table_cell(&report->series[i], (enum tms_table_column)column).text);
-            widths[column] =
-                MAX(widths[column], (int)MAX(cell, strlen(tms_table_heading((enum tms_table_column)column))));
-        }
-    }
-    for (size_t i = 0; shown && i <= shown; i++)
-        say_row(report, i ? &report->series[i - 1] : NULL, widths, name_width);
+    size_t shown = report->options->all ? report->count : MIN(own, TMS_PAGE_ROWS);
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct tms_page_row));
+    for (size_t i = 0; i < shown; i++)
+        g_array_append_vals(
+            rows, &(struct tms_page_row){report->series[i].series->name, NULL, &report->series[i]}, 1);
+    tms_page_table(report->out, rows, report->options->all);
     if (shown < own)
-        say(report, "and %s more series; `report --all` lists them",
-            tms_count_text(report->count - shown).text);
+        tms_page_line(report->out, "and %s more series; `report --all` lists them",
+                      tms_count_text(report->count - shown).text);
     else if (shown < report->count)
-        say(report, "and %s series of the runtime's own waits; `report --all` lists them",
-            tms_count_text(report->count - shown).text);
+        tms_page_line(report->out, "and %s series of the runtime's own waits; `report --all` lists them",
+                      tms_count_text(report->count - shown).text);
     if (report->count)
         skip_line(report);
 }
@@ -116,9 +83,9 @@ static void tell_stack(const struct report *report, const char *stack)
     for (guint i = 0; count > 1 && i < count; i++) {
         /* The frames around the program's own are the ones worth the room. */
         if (i < FRAMES / 2 || (i + 1 >= own && i < MAX(own + FRAMES / 2, FRAMES)))
-            say(report, "      %s", frames[i]);
+            tms_page_line(report->out, "      %s", frames[i]);
         else if (i == FRAMES / 2 && own > i + 1)
-            say(report, "      ...");
+            tms_page_line(report->out, "      ...");
     }
 }
 
@@ -128,16 +95,15 @@ static void tell_stalls(const struct report *report)
     if (!tally->stall_count)
         return;
     if (tally->stall_count == 1)
-        say(report, "The loop stalled once:");
+        tms_page_line(report->out, "The loop stalled once:");
     else
-        say(report,
-            "The loop stalled %s times, for %s in all. The longest:", tms_count_text(tally->stall_count).text,
-            tms_duration_text(tally->stalled_ns).text);
+        tms_page_line(report->out, "The loop stalled %s times, for %s in all. The longest:",
+                      tms_count_text(tally->stall_count).text, tms_duration_text(tally->stalled_ns).text);
     for (guint i = 0; i < MIN(tally->stalls->len, STALLS); i++) {
         const struct tms_event *stall = &g_array_index(tally->stalls, struct tms_event, i);
         g_autofree char *words = tms_stall_words(report->trace, stall);
         g_autofree char *place = stall->text ? tms_stack_place(stall->text) : NULL;
-        say(report, "  %s%s%s", words, place ? ", in " : "", place ? place : "");
+        tms_page_line(report->out, "  %s%s%s", words, place ? ", in " : "", place ? place : "");
         if (place && i == 0)
             tell_stack(report, stall->text);
     }
@@ -149,13 +115,14 @@ static void tell_source(const struct report *report)
     const struct tms_trace *trace = report->trace;
     g_autofree char *words = tms_trace_words(trace);
     words[0] = g_ascii_toupper(words[0]);
-    say(report, "%s.", words);
+    tms_page_line(report->out, "%s.", words);
     if (trace->has_info && trace->info.source == TMS_SELF_TIMED)
-        say(report, "Kernel causes (slack, irq, runqueue, throttled, stopped) are absent: they need `sudo "
-                    "timerscope record`.");
+        tms_page_line(report->out,
+                      "Kernel causes (slack, irq, runqueue, throttled, stopped) are absent: they need `sudo "
+                      "timerscope record`.");
     g_autofree char *advice = tms_advice(trace, report->count ? report->series : NULL, report->options->path);
     if (advice)
-        say(report, "Try: %s", advice);
+        tms_page_line(report->out, "Try: %s", advice);
 }
 
 void tms_report_write(const struct tms_trace *trace, const struct tms_report_options *options, FILE *out)
@@ -165,7 +132,7 @@ void tms_report_write(const struct tms_trace *trace, const struct tms_report_opt
     const struct report report = {trace, options, out, (const void *)list->data, list->len};
     g_autofree char *damage = tms_damage_words(trace);
     if (damage) {
-        say(&report, "Incomplete: %s. The figures cover the rest.", damage);
+        tms_page_line(out, "Incomplete: %s. The figures cover the rest.", damage);
         skip_line(&report);
     }
     tell_stories(&report);

@@ -25,3 +25,18 @@ const GString *tms_spelling_of(struct tms_spellings *spellings, const char *text
     spellings->last_text = text;
     return spellings->last = spelling;
 }
+
+char *tms_put_decimal(char *at, int64_t value, int decimals)
+{
+    char *end = tms_put_number(at, value);
+    char *digits = at + (value < 0);
+    int padding = MAX(decimals + 1 - (int)(end - digits), 0);
+    memmove(digits + padding, digits, (size_t)(end - digits));
+    memset(digits, '0', (size_t)padding);
+    char *point = end + padding - decimals;
+    memmove(point + 1, point, (size_t)decimals);
+    *point = '.';
+    for (end = point + decimals; *end == '0';)
+        end--;
+    return end + (*end != '.');
+}

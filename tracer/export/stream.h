@@ -15,7 +15,7 @@ struct tms_window {
 /* Writes the rest of a trace's records. It stops early if `out` fails, which the caller finds there. */
 typedef void tms_exporter(struct tms_reader *reader, struct tms_window window, FILE *out);
 
-tms_exporter tms_csv_write;
+tms_exporter tms_csv_write, tms_perfetto_write;
 
 /* Lines are put together here, because printf would be most of the time that an export takes. */
 struct tms_lines {
@@ -70,6 +70,9 @@ static inline char *tms_put_number(char *at, int64_t value)
     memcpy(at, first, TMS_NUMBER_SIZE);
     return at + (digits + TMS_NUMBER_SIZE - first);
 }
+
+/* Writes `value / 10^decimals` with every digit but trailing zeros. It needs twice TMS_NUMBER_SIZE. */
+char *tms_put_decimal(char *at, int64_t value, int decimals);
 
 /* Texts in their output form, made once each. */
 struct tms_spellings {

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "tracer/base/descriptor.h"
 #include "tracer/base/error.h"
 
 #define SYNC "\xa7TMC"
@@ -80,18 +81,6 @@ static bool compress(struct tms_chunk_sink *sink, GString *const *parts, size_t 
     return true;
 }
 
-static tms_status drain(struct tms_chunk_sink *sink, struct tms_error *error)
-{
-    for (size_t done = 0; done < sink->out->len;) {
-        ssize_t written = write(sink->fd, sink->out->str + done, sink->out->len - done);
-        if (written < 0 && errno != EINTR)
-            return tms_fail_file(error, sink->path, errno);
-        done += (size_t)MAX(written, 0);
-    }
-    g_string_truncate(sink->out, 0);
-    return TMS_OK;
-}
-
 tms_status tms_chunk_sink_write(struct tms_chunk_sink *sink, const struct tms_chunk *chunk,
                                 GString *const *parts, size_t part_count, struct tms_error *error)
 {
@@ -117,7 +106,9 @@ tms_status tms_chunk_sink_write(struct tms_chunk_sink *sink, const struct tms_ch
     memcpy(header.sync, SYNC, sizeof header.sync);
     header.header_hash = hash(&header, offsetof(struct header, header_hash));
     memcpy(sink->out->str + header_at, &header, sizeof header);
-    return drain(sink, error);
+    tms_status status = tms_descriptor_write(sink->fd, sink->out->str, sink->out->len, sink->path, error);
+    g_string_truncate(sink->out, 0);
+    return status;
 }
 
 struct tms_chunk_source {

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tracer/base/descriptor.h"
 #include "tracer/base/error.h"
 #include "tracer/format/chunk.h"
 
@@ -35,8 +36,8 @@ static tms_status check_replaceable(const char *path, const struct stat *old, st
 
 static tms_status open_stream(struct tms_destination *destination, const char *path, struct tms_error *error)
 {
-    int fd =
-        strcmp(path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
+    int open_fd = strcmp(path, "-") == 0 ? STDOUT_FILENO : tms_descriptor_of(path);
+    int fd = open_fd >= 0 ? fcntl(open_fd, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return tms_fail_file(error, path, errno);
     if (isatty(fd)) {
@@ -53,7 +54,7 @@ tms_status tms_destination_open(struct tms_destination *destination, const char 
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (strcmp(path, "-") == 0 || (exists && !S_ISREG(old.st_mode)))
+    if (strcmp(path, "-") == 0 || tms_descriptor_of(path) >= 0 || (exists && !S_ISREG(old.st_mode)))
         return open_stream(destination, path, error);
     if (!*path)
         return tms_fail(error, TMS_INVALID, "the trace needs a file name");

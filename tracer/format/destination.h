@@ -14,7 +14,7 @@ struct tms_destination {
 /* Whether `path` is a regular file that starts as a trace does. */
 bool tms_is_trace(const char *path);
 
-/* `-` is standard output. */
+/* `-` is standard output. That, and the path of a descriptor, are written to as they are. */
 tms_status tms_destination_open(struct tms_destination *destination, const char *path,
                                 struct tms_error *error);
 

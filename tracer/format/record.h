@@ -152,7 +152,10 @@ enum tms_source {
 struct tms_info {
     enum tms_source source;
     tms_wall start;
-    int32_t offset_s; /* of the local zone at the start */
+    int32_t offset_s;  /* of the local zone at the start */
+    tms_span phase_ns; /* how far into a millisecond the monotonic clock was then */
+    bool exact;        /* it was simulated on TMS_RUNTIME_EXACT */
+    uint64_t seed;     /* of a simulation */
     const char *title;
     const char *zone;
     const char *scenario; /* the text that a simulation was run from */

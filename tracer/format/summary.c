@@ -107,6 +107,9 @@ static void walk_info(struct walk *walk, struct tms_info *info)
     info->source = (enum tms_source)number(walk, info->source, TMS_SOURCE_COUNT);
     info->start = span(walk, info->start);
     info->offset_s = (int32_t)span(walk, info->offset_s);
+    info->phase_ns = (tms_span)number(walk, (uint64_t)info->phase_ns, TMS_MS);
+    info->exact = number(walk, info->exact, 2);
+    info->seed = count(walk, info->seed);
     info->title = text(walk, info->title);
     info->zone = text(walk, info->zone);
     info->scenario = text(walk, info->scenario);
@@ -168,6 +171,9 @@ static void walk_series(struct walk *walk, uint32_t id, struct tms_series_tally 
     series->observed = (uint16_t)number32(walk, series->observed);
     series->drift_ns = span(walk, series->drift_ns);
     series->work_ns = span(walk, series->work_ns);
+    series->first_ns = span(walk, series->first_ns);
+    series->last_ns = span(walk, series->last_ns);
+    series->gap_ns = span(walk, series->gap_ns);
     walk_histogram(walk, &series->late);
     walk_histogram(walk, &series->jitter);
     if (number(walk, series->trouble != NULL, 2)) {

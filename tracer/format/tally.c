@@ -190,12 +190,23 @@ static void merge_trouble(struct tms_trouble *into, const struct tms_trouble *la
     keep_worst_overdue(into, &later->worst_overdue);
 }
 
+static void merge_gaps(struct tms_series_tally *into, const struct tms_series_tally *later)
+{
+    if (!later->count)
+        return;
+    tms_span between_ns = into->count ? tms_time_sub(later->first_ns, into->last_ns) : 0;
+    into->gap_ns = MAX(MAX(into->gap_ns, later->gap_ns), between_ns);
+    into->first_ns = into->count ? into->first_ns : later->first_ns;
+    into->last_ns = later->last_ns;
+}
+
 void tms_tally_merge(struct tms_tally *into, const struct tms_tally *later)
 {
     for (guint i = 0; i < later->used->len; i++) {
         uint32_t id = g_array_index(later->used, uint32_t, i);
         const struct tms_series_tally *from = tms_tally_series(later, id);
         struct tms_series_tally *series = tms_tally_use(into, id);
+        merge_gaps(series, from);
         series->count += from->count;
         series->has |= from->has;
         series->observed |= from->observed;

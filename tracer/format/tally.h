@@ -38,6 +38,8 @@ struct tms_series_tally {
     bool used;
     tms_span drift_ns; /* of the last firing that had one */
     tms_span work_ns;
+    tms_span first_ns, last_ns,
+        gap_ns; /* when it first and last fired, and the longest between two firings */
     struct tms_histogram late;
     struct tms_histogram jitter; /* of sizes */
     struct tms_trouble *trouble;
@@ -72,7 +74,11 @@ static inline void tms_tally_add_firing(struct tms_tally *tally, const struct tm
                                           ? &all[firing->series]
                                           : tms_tally_use(tally, firing->series);
     tally->firings++;
-    series->count++;
+    if (G_LIKELY(series->count++))
+        series->gap_ns = MAX(series->gap_ns, tms_time_sub(firing->fired_ns, series->last_ns));
+    else
+        series->first_ns = firing->fired_ns;
+    series->last_ns = firing->fired_ns;
     series->has |= firing->has;
     series->observed |= firing->observed;
     tms_histogram_add(&series->late, firing->late_ns);

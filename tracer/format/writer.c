@@ -22,6 +22,7 @@ struct tms_writer {
     struct tms_tally stretch; /* the records since the last summary */
     uint32_t until_check;
     struct tms_chunk_sink *sink; /* NULL if there is no file */
+    GArray *held;                /* of tms_firing; NULL unless sources are being merged */
     struct tms_encoder encoder;
     struct tms_trace trace;
     uint64_t stretch_limit;
@@ -55,6 +56,7 @@ void tms_writer_free(struct tms_writer *writer)
     if (writer->destination.path)
         tms_destination_close(&writer->destination);
     tms_chunk_sink_free(writer->sink);
+    g_clear_pointer(&writer->held, g_array_unref);
     tms_encoder_fini(&writer->encoder);
     tms_tally_fini(&writer->stretch);
     tms_trace_fini(&writer->trace);
@@ -99,7 +101,7 @@ void tms_writer_flush(struct tms_writer *writer)
 {
     struct tms_encoder *encoder = &writer->encoder;
     uint64_t records = encoder->firing_count + encoder->event_count;
-    if (!writer->sink || !(records || encoder->series_count))
+    if (!writer->sink || !writer->trace.has_info || !(records || encoder->series_count))
         return;
     writer->stretch_first_ns = MIN(writer->stretch_first_ns, encoder->first_ns);
     writer->stretch_last_ns = MAX(writer->stretch_last_ns, encoder->last_ns);
@@ -135,7 +137,7 @@ static void check_sizes(struct tms_writer *writer)
 {
     writer->until_check = CHECK_EVERY;
     uint64_t records = writer->stretch.firings + writer->stretch.events;
-    if (records >= writer->stretch_limit) {
+    if (records >= writer->stretch_limit && writer->trace.has_info) {
         uint64_t worthwhile = (uint64_t)tms_tally_size(&writer->stretch) * STRETCH_RECORDS_PER_NUMBER;
         writer->stretch_limit = worthwhile + worthwhile / 4;
         if (records >= worthwhile)
@@ -175,12 +177,44 @@ uint32_t tms_writer_add_series(struct tms_writer *writer, const struct tms_serie
     return id;
 }
 
-void tms_writer_add_firing(struct tms_writer *writer, const struct tms_firing *firing)
+static inline void write_firing(struct tms_writer *writer, const struct tms_firing *firing)
 {
     tms_tally_add_firing(&writer->stretch, firing);
     if (writer->sink)
         tms_encoder_add_firing(&writer->encoder, firing);
     count_record(writer);
+}
+
+void tms_writer_add_firing(struct tms_writer *writer, const struct tms_firing *firing)
+{
+    if (G_UNLIKELY(writer->held))
+        g_array_append_vals(writer->held, firing, 1);
+    else
+        write_firing(writer, firing);
+}
+
+static gint compare_times(gconstpointer left, gconstpointer right)
+{
+    const struct tms_firing *a = *(const struct tms_firing *const *)left;
+    const struct tms_firing *b = *(const struct tms_firing *const *)right;
+    return (a->fired_ns > b->fired_ns) - (a->fired_ns < b->fired_ns);
+}
+
+void tms_writer_merge_until(struct tms_writer *writer, tms_span until_ns)
+{
+    g_autoptr(GArray) held = writer->held;
+    g_autoptr(GPtrArray) ready = g_ptr_array_new();
+    writer->held = g_array_sized_new(FALSE, FALSE, sizeof(struct tms_firing), held ? held->len : 0);
+    for (guint i = 0; held && i < held->len; i++) {
+        struct tms_firing *firing = &g_array_index(held, struct tms_firing, i);
+        if (firing->fired_ns < until_ns)
+            g_ptr_array_add(ready, firing);
+        else
+            g_array_append_vals(writer->held, firing, 1);
+    }
+    g_ptr_array_sort(ready, compare_times);
+    for (guint i = 0; i < ready->len; i++)
+        write_firing(writer, ready->pdata[i]);
 }
 
 void tms_writer_add_event(struct tms_writer *writer, const struct tms_event *event)

@@ -4,11 +4,12 @@
 
 #include "tracer/format/trace.h"
 
-struct tms_writer;
+typedef struct tms_writer tms_writer;
 
-/* `path` may be NULL. Nothing at `path` changes before tms_writer_start. */
+/* `path` may be NULL. Nothing at `path` changes before tms_writer_start; records wait for that. */
 struct tms_writer *tms_writer_new(const char *path, struct tms_error *error);
 void tms_writer_free(struct tms_writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tms_writer, tms_writer_free)
 
 /* Says that the run has really started: the new trace takes the place of an older one. */
 tms_status tms_writer_start(struct tms_writer *writer, const struct tms_info *info, struct tms_error *error);
@@ -23,6 +24,10 @@ uint32_t tms_writer_add_series(struct tms_writer *writer, const struct tms_serie
 /* Firings go in the order in which they fired. A failure to write is kept for tms_writer_status. */
 void tms_writer_add_firing(struct tms_writer *writer, const struct tms_firing *firing);
 void tms_writer_add_event(struct tms_writer *writer, const struct tms_event *event);
+
+/* For several sources that each go in order. From the first call on, firings are held back; each call writes
+ * those from before `until_ns`, sorted. */
+void tms_writer_merge_until(struct tms_writer *writer, tms_span until_ns);
 
 /* Hands all records so far to the system, so that they outlive this process. */
 void tms_writer_flush(struct tms_writer *writer);

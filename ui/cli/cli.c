@@ -100,6 +100,19 @@ int tms_cli_flush(FILE *out, const char *name)
     return failed ? tms_error_print(&error) : 0;
 }
 
+int tms_cli_close(FILE *out, const char *path)
+{
+    int status = tms_cli_flush(out, out == stdout ? "standard output" : path);
+    if (out != stdout)
+        fclose(out);
+    return status;
+}
+
+FILE *tms_cli_summary_stream(const char *output)
+{
+    return g_strcmp0(output, "-") == 0 || g_strcmp0(output, "/dev/stdout") == 0 ? stderr : stdout;
+}
+
 static int32_t zone_offset_s(const char *name, tms_wall time)
 {
     struct tms_zone *zone = tms_zone_new(name, NULL);

@@ -18,12 +18,16 @@ struct tms_command_info {
 typedef int tms_command_main(const struct tms_command_info *command, int argc, char **argv);
 
 tms_command_main tms_sim_main, tms_record_main, tms_report_main, tms_view_main, tms_export_main,
-    tms_cron_main, tms_doctor_main;
+    tms_cron_main, tms_doctor_main, tms_replay_main, tms_check_main, tms_diff_main;
 
 /* Options take their values as bytes, whatever the locale. */
 #define TMS_OPTION_TEXT(name, letter, variable, value, help) \
     { \
         name, letter, 0, G_OPTION_ARG_FILENAME, variable, help, value \
+    }
+#define TMS_OPTION_LIST(name, variable, value, help) \
+    { \
+        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, variable, help, value \
     }
 #define TMS_OPTION_FLAG(name, variable, help) \
     { \
@@ -59,6 +63,13 @@ FILE *tms_cli_create(const char *path, struct tms_error *error);
 
 /* Finishes writing to a stream, and returns the status for that. */
 int tms_cli_flush(FILE *out, const char *name);
+
+/* As above for a stream from tms_cli_create, which it closes. */
+int tms_cli_close(FILE *out, const char *path);
+
+/* Returns where a summary goes: standard output, unless the trace at `output`, which may be NULL, goes there.
+ */
+FILE *tms_cli_summary_stream(const char *output);
 
 /* Prints the report for people. `path` is NULL for a trace that is not in a file. */
 void tms_cli_report(const struct tms_trace *trace, const char *path, bool all, FILE *out);

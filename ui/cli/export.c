@@ -6,8 +6,8 @@
 #include "tracer/export/stream.h"
 #include "ui/cli/cli.h"
 
-static const char *const formats[] = {"csv", NULL};
-static tms_exporter *const exporters[] = {tms_csv_write};
+static const char *const formats[] = {"csv", "perfetto", NULL};
+static tms_exporter *const exporters[] = {tms_csv_write, tms_perfetto_write};
 
 static int export_to(struct tms_reader *reader, tms_exporter *exporter, struct tms_window window,
                      const char *path)
@@ -17,9 +17,7 @@ static int export_to(struct tms_reader *reader, tms_exporter *exporter, struct t
     if (!out)
         return tms_error_print(&error);
     exporter(reader, window, out);
-    int status = tms_cli_flush(out, path ? path : "standard output");
-    if (out != stdout)
-        fclose(out);
+    int status = tms_cli_close(out, path);
     g_autofree char *damage = status ? NULL : tms_damage_words(tms_reader_trace(reader));
     if (damage)
         fprintf(stderr, "timerscope: the export is incomplete: %s\n", damage);
@@ -33,7 +31,8 @@ int tms_export_main(const struct tms_command_info *command, int argc, char **arg
     g_autofree char *from = NULL;
     g_autofree char *to = NULL;
     const GOptionEntry options[] = {
-        TMS_OPTION_TEXT("format", 0, &format, "FORMAT", "csv (the default): a row for each firing"),
+        TMS_OPTION_TEXT("format", 0, &format, "FORMAT",
+                        "csv (the default), a row for each firing; or perfetto, trace-event JSON"),
         TMS_OPTION_TEXT("output", 'o', &output, "FILE", "Write here, not to standard output"),
         TMS_OPTION_TEXT("from", 0, &from, "DURATION", "Leave out what is earlier than this after the start"),
         TMS_OPTION_TEXT("to", 0, &to, "DURATION", "Leave out what is later than this after the start"),

@@ -10,7 +10,11 @@ static const struct tms_command_info commands[] = {
      tms_record_main},
     {"report", "TRACE", "Say which timers were late, and why", tms_report_main},
     {"view", "TRACE|FILE.ini", "Explore a trace in the terminal or in a window", tms_view_main},
-    {"export", "TRACE --format csv", "Write a trace's firings for other tools", tms_export_main},
+    {"replay", "TRACE [--set SERIES.KEY=VALUE]...", "Run a recording through the engine, and ask what-if",
+     tms_replay_main},
+    {"check", "TRACE|FILE.ini --budget 'p99<5ms'...", "Fail if a trace is over its budgets", tms_check_main},
+    {"diff", "OLD NEW", "Compare two traces, and fail on a regression", tms_diff_main},
+    {"export", "TRACE --format csv|perfetto", "Write a trace's firings for other tools", tms_export_main},
     {"cron", "EXPRESSION", "Explain a cron expression and list its next runs", tms_cron_main},
     {"doctor", "", "Say what this machine can do, and how to fix what it cannot", tms_doctor_main},
 };

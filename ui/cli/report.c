@@ -1,5 +1,5 @@
 #include "tracer/export/json.h"
-#include "ui/cli/cli.h"
+#include "ui/cli/input.h"
 
 int tms_report_main(const struct tms_command_info *command, int argc, char **argv)
 {
@@ -14,10 +14,9 @@ int tms_report_main(const struct tms_command_info *command, int argc, char **arg
     struct tms_arguments arguments;
     if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error))
         return tms_error_print(&error);
-    g_autoptr(tms_reader) reader = tms_reader_open(arguments.operands[0], &error);
+    g_autoptr(tms_reader) reader = tms_input_totals(arguments.operands[0], &error);
     if (!reader)
         return tms_error_print(&error);
-    tms_reader_tally(reader, NULL);
     if (json)
         tms_json_write(tms_reader_trace(reader), stdout);
     else

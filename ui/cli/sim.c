@@ -1,33 +1,32 @@
-#include <string.h>
+#include "tracer/export/verdicts.h"
+#include "ui/cli/input.h"
 
-#include "sim/loop/script.h"
-#include "sim/scenario/run.h"
-#include "tracer/base/duration.h"
-#include "ui/cli/cli.h"
-#include "ui/cli/progress.h"
-
-static int simulate(const struct tms_scenario *scenario, const char *output, bool real, int64_t steps)
+static int simulate(const struct tms_scenario *scenario, const char *output, struct tms_run_options options)
 {
     struct tms_error error;
-    struct tms_writer *writer = tms_writer_new(output, &error);
+    int interrupted;
+    g_autoptr(GArray) budgets = tms_budgets_new();
+    g_autoptr(tms_writer) writer = tms_input_budgets(&scenario->document, budgets, &error)
+                                       ? NULL
+                                       : tms_input_simulate(scenario, output, options, &interrupted, &error);
     if (!writer)
         return tms_error_print(&error);
-    struct tms_progress progress;
-    tms_progress_init(&progress, scenario->run.for_ns);
-    tms_status status = tms_scenario_run(
-        scenario, writer, &(struct tms_run_options){real, output ? steps : 0, tms_progress_update, &progress},
-        &error);
-    int interrupted = tms_progress_fini(&progress);
-    FILE *out = g_strcmp0(output, "-") == 0 || g_strcmp0(output, "/dev/stdout") == 0 ? stderr : stdout;
-    if (!status)
-        tms_cli_report(tms_writer_trace(writer), output, false, out);
-    if (!status && interrupted)
+
+    FILE *out = tms_cli_summary_stream(output);
+    tms_cli_report(tms_writer_trace(writer), output, false, out);
+    if (interrupted) {
         fprintf(stderr, "timerscope: interrupted after %s\n",
                 tms_duration_text(tms_writer_trace(writer)->duration_ns).text);
-    tms_writer_free(writer);
-    return status        ? tms_error_print(&error)
-           : interrupted ? interrupted
-                         : tms_cli_flush(out, "standard output");
+        return interrupted;
+    }
+    g_autoptr(GArray) verdicts = tms_verdicts_of(tms_writer_trace(writer), budgets);
+    if (budgets->len) {
+        fputc('\n', out);
+        tms_verdicts_write(verdicts, out);
+    }
+    return tms_cli_flush(out, "standard output") ? TMS_REFUSED
+           : tms_verdicts_failed(verdicts)       ? TMS_FAILED
+                                                 : 0;
 }
 
 int tms_sim_main(const struct tms_command_info *command, int argc, char **argv)
@@ -56,11 +55,8 @@ int tms_sim_main(const struct tms_command_info *command, int argc, char **argv)
     if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error) ||
         tms_cli_number("--steps", steps_text, 0, TMS_STEPS_MAX, &steps, &error))
         return tms_error_print(&error);
-    struct tms_scenario *scenario = tms_scenario_load(
+    g_autoptr(tms_scenario) scenario = tms_scenario_load(
         arguments.operands[0], &(struct tms_overrides){for_text, start, zone, seed}, &error);
-    if (!scenario)
-        return tms_error_print(&error);
-    int status = simulate(scenario, output, real, steps);
-    tms_scenario_free(scenario);
-    return status;
+    return scenario ? simulate(scenario, output, (struct tms_run_options){real, steps})
+                    : tms_error_print(&error);
 }

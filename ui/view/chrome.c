@@ -54,16 +54,6 @@ void tms_draw_title(struct tms_view *view)
                    (int)strlen(words) <= room || !view->trace->info.title ? words : view->trace->info.title);
 }
 
-static char *firing_words(const struct tms_view *view, const struct tms_firing *firing)
-{
-    enum tms_cause cause = tms_firing_cause(firing);
-    return g_strdup_printf(
-        "%s at %s: %s%s%s%s%s", tms_catalog_series(&view->trace->catalog, firing->series)->name,
-        tms_moment_words(view->trace, firing->fired_ns).text, tms_lateness_words(firing->late_ns).text,
-        cause == TMS_CAUSE_NONE ? "" : ", ", tms_cause_name(cause), firing->culprit ? ": " : "",
-        firing->culprit ? firing->culprit : "");
-}
-
 static char *state_words(const struct tms_view *view)
 {
     GString *text = g_string_new(NULL);
@@ -91,7 +81,7 @@ static void draw_status(struct tms_view *view, int row)
     bool about_cursor = view->has_cursor && !view->explaining && view->page != TMS_PAGE_ENGINE;
     g_autofree char *message = view->typing   ? g_strconcat("Filter: ", view->filter->str, "_", NULL)
                                : view->notice ? g_strdup(view->notice)
-                               : about_cursor ? firing_words(view, &view->cursor.firing)
+                               : about_cursor ? tms_firing_words(view->trace, &view->cursor.firing)
                                               : g_strconcat(damage ? "Incomplete: " : "", damage, NULL);
     int room = MAX(view->scene.surface.columns - 2 - (int)g_utf8_strlen(state, -1), 20);
     tms_scene_text(&view->scene, 1, row, room,
@@ -209,7 +199,7 @@ int tms_draw_explanation(struct tms_view *view, struct tms_rect cells)
         return 0;
     int y = bottom - height;
     fill_cells(view, (struct tms_rect){0, y, scene->surface.columns, height}, TMS_INK_PANEL);
-    g_autofree char *heading = firing_words(view, firing);
+    g_autofree char *heading = tms_firing_words(view->trace, firing);
     g_autofree char *details = details_of(view, firing);
     tms_scene_text(scene, cells.x, y++, cells.width, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), heading);
     for (guint i = 0; i < stages->len && y < bottom; i++) {

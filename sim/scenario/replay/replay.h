@@ -1,0 +1,34 @@
+/* Plays a scenario's [recording]: starts timers as the program did, and lets the engine say when they run. */
+#ifndef TMS_REPLAY_REPLAY_H
+#define TMS_REPLAY_REPLAY_H
+
+#include "sim/scenario/replay/survey.h"
+#include "sim/scenario/stage.h"
+
+/* How the replay compares with the recording. */
+struct tms_fidelity {
+    uint64_t in_order; /* ran straight after the same run of their thread as in the recording */
+    uint64_t close;    /* within TMS_LATE_NS of the recorded lateness */
+    uint64_t both;
+    tms_span worst_ns; /* the largest difference in lateness */
+};
+
+struct tms_replay;
+
+/* Checks the scenario's [series] against the recording. The survey has to outlive the replay. */
+struct tms_replay *tms_replay_new(struct tms_stage *stage, const struct tms_survey *survey,
+                                  struct tms_error *error);
+
+/* Comes after the stage's own loop is freed. */
+void tms_replay_free(struct tms_replay *replay);
+
+/* Fills in the part of a machine that gives each run its recorded delay. */
+void tms_replay_equip(struct tms_machine *machine);
+
+/* Returns the loop of a recorded thread, which then lasts to the end. */
+struct tms_loop *tms_replay_loop(struct tms_replay *replay, uint32_t tid);
+
+/* Runs the stage's loop, and one for each other thread, for as long as the scenario or else the recording. */
+struct tms_fidelity tms_replay_run(struct tms_replay *replay);
+
+#endif

@@ -1,0 +1,68 @@
+/* What has to be known of a whole recording before any of it can be replayed. */
+#ifndef TMS_REPLAY_SURVEY_H
+#define TMS_REPLAY_SURVEY_H
+
+#include "tracer/format/reader.h"
+
+/* A thread's callbacks, or its kernel timers. Each is replayed on a loop of its own. */
+struct tms_track {
+    uint32_t pid, tid;
+    bool named;
+    guint index;
+    uint64_t runs;
+    tms_span last_ns; /* when its last run ended */
+    GArray *blocks;   /* of tms_event in order of time: stalls outside any timer's callback. May be NULL */
+};
+
+struct tms_survey {
+    char *path;
+    struct tms_reader *reader;
+    const struct tms_trace *trace;
+    GPtrArray *tracks;
+    GHashTable *by_thread;
+    const struct tms_track *main; /* the busiest; NULL if there is none */
+    GArray *jumps;                /* of tms_event: steps and suspends */
+    GArray *series_runs;          /* of uint64_t, by series */
+    uint64_t runs, too_early;
+    bool node; /* named timers follow Node's rules */
+    /* Nearly every run comes within this of being asked for; `far_runs` do not. */
+    tms_span lookahead_ns;
+    uint64_t far_runs;
+};
+
+/* `path` has to be a file. `totals` is a reader that has tallied it, which the survey takes over; or NULL. */
+struct tms_survey *tms_survey_new(const char *path, struct tms_reader *totals, struct tms_error *error);
+void tms_survey_free(struct tms_survey *survey);
+typedef struct tms_survey tms_survey;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tms_survey, tms_survey_free)
+
+struct tms_track *tms_survey_track(const struct tms_survey *survey, uint32_t tid, bool named);
+
+/* A suspend stops one loop's clock. Among several loops it is replayed as a delay of each. */
+static inline bool tms_survey_suspends(const struct tms_survey *survey)
+{
+    return survey->tracks->len == 1;
+}
+
+static inline bool tms_firing_is_named(const struct tms_firing *firing)
+{
+    return firing->observed & TMS_CAUSE_BIT(TMS_CAUSE_ROUNDING);
+}
+
+/* Whether an interval ran again by its own rule. */
+static inline bool tms_firing_continues(const struct tms_firing *firing, const struct tms_series *series)
+{
+    return series->kind == TMS_KIND_INTERVAL && (firing->has & TMS_HAS_JITTER);
+}
+
+/* Returns when the timer was started, or for an interval that continues, when it last ran. That is negative
+ * if it cannot be replayed: from before the recording, the runtime's own, or beyond all sense. */
+tms_span tms_firing_asked_at(const struct tms_firing *firing, const struct tms_series *series);
+
+/* Returns a scenario, for g_free, that replays the recording as it was. It names the trace as `file`. */
+char *tms_survey_transcript(const struct tms_survey *survey, const char *file);
+
+/* Returns a sentence for each thing that a replay leaves out or only approximates. */
+GPtrArray *tms_survey_caveats(const struct tms_survey *survey);
+
+#endif

@@ -1,0 +1,149 @@
+/* A recording in words: the scenario that replays it, and what that leaves out. */
+#include <string.h>
+
+#include "sim/scenario/replay/survey.h"
+#include "tracer/base/civil.h"
+#include "tracer/base/text.h"
+#include "tracer/format/stack.h"
+
+enum { LONGEST_NAME = 200 };
+
+struct transcript {
+    GString *text;
+    GHashTable *headers; /* to how often each was wanted */
+};
+
+/* Names come from traced programs, so whatever would end a header is replaced. */
+static void add_header(struct transcript *transcript, const char *kind, const char *name)
+{
+    g_autofree char *printable = tms_text_printable(name);
+    printable[MIN(strlen(printable), LONGEST_NAME)] = '\0';
+    g_autofree char *valid = g_utf8_make_valid(printable, -1);
+    g_strstrip(g_strdelimit(g_strdelimit(g_strdelimit(valid, "[", '('), "]", ')'), "\"", '\''));
+    char *header = g_strdup_printf("%s %s", kind, valid);
+    for (guint count; (count = GPOINTER_TO_UINT(g_hash_table_lookup(transcript->headers, header)));) {
+        g_hash_table_insert(transcript->headers, g_strdup(header), GUINT_TO_POINTER(count + 1));
+        char *numbered = g_strdup_printf("%s (%u)", header, count + 1);
+        g_free(header);
+        header = numbered;
+    }
+    g_string_append_printf(transcript->text, "\n[%s]\n", header);
+    g_hash_table_insert(transcript->headers, header, GUINT_TO_POINTER(1));
+}
+
+static void add_duration(struct transcript *transcript, const char *key, tms_span value)
+{
+    g_string_append_printf(transcript->text, "%s = %s\n", key, tms_duration_exact(value).text);
+}
+
+static void add_series(struct transcript *transcript, const struct tms_survey *survey)
+{
+    for (uint32_t id = 0; id < survey->series_runs->len; id++) {
+        if (!g_array_index(survey->series_runs, uint64_t, id) ||
+            !tms_catalog_has(&survey->trace->catalog, id))
+            continue;
+        const struct tms_series *series = tms_catalog_series(&survey->trace->catalog, id);
+        add_header(transcript, "series", series->name);
+        g_string_append_printf(transcript->text, "id = %u\n", id);
+        if (series->kind == TMS_KIND_INTERVAL) {
+            add_duration(transcript, "every", series->period_ns);
+            g_string_append_printf(transcript->text, "repeat = %s\n", tms_repeat_name(series->repeat));
+        }
+    }
+}
+
+static void add_blocks(struct transcript *transcript, const struct tms_survey *survey)
+{
+    for (guint i = 0, number = 1; i < survey->tracks->len; i++) {
+        const struct tms_track *track = survey->tracks->pdata[i];
+        for (guint each = 0; track->blocks && each < track->blocks->len; each++) {
+            const struct tms_event *block = &g_array_index(track->blocks, struct tms_event, each);
+            g_autofree char *place = block->text ? tms_stack_place(block->text) : NULL;
+            g_autofree char *name =
+                g_strdup_printf("stall-%u%s%s", number++, place ? " in " : "", place ? place : "");
+            add_header(transcript, "block", name);
+            add_duration(transcript, "at", block->at_ns);
+            add_duration(transcript, "for", block->span_ns);
+            if (track != survey->main && track->tid)
+                g_string_append_printf(transcript->text, "thread = %u\n", track->tid);
+        }
+    }
+}
+
+static void add_jumps(struct transcript *transcript, const struct tms_survey *survey)
+{
+    for (guint i = 0; i < survey->jumps->len; i++) {
+        const struct tms_event *jump = &g_array_index(survey->jumps, struct tms_event, i);
+        bool step = jump->kind == TMS_EVENT_STEP;
+        const char *kind = step ? "step" : "suspend";
+        if (!step && !tms_survey_suspends(survey))
+            continue;
+        add_header(transcript, kind, jump->text ? jump->text : kind);
+        add_duration(transcript, "at", MAX(jump->at_ns, 0));
+        add_duration(transcript, step ? "by" : "for", step ? jump->value : jump->span_ns);
+    }
+}
+
+char *tms_survey_transcript(const struct tms_survey *survey, const char *file)
+{
+    const struct tms_info *info = &survey->trace->info;
+    g_autoptr(GHashTable) headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct transcript transcript = {g_string_new(NULL), headers};
+    g_string_printf(transcript.text,
+                    "; A recording, replayed. Each [series] starts its timers when the program did, with the "
+                    "work and the\n"
+                    "; wake delays that they had. Give one `work`, `after`, `every` or `repeat` to ask "
+                    "what-if. Any section\n"
+                    "; can be removed, and any other added.\n"
+                    "[run]\nstart = %s\nruntime = %s\n",
+                    tms_timestamp_text(info->start, 0).text,
+                    survey->node && survey->main && survey->main->named ? "node" : "exact");
+    add_duration(&transcript, "for", survey->trace->duration_ns);
+    add_duration(&transcript, "uptime", info->phase_ns);
+    g_string_append_printf(transcript.text, "\n[recording]\nfile = \"%s\"\n", file);
+    add_series(&transcript, survey);
+    add_blocks(&transcript, survey);
+    add_jumps(&transcript, survey);
+    return g_string_free(transcript.text, FALSE);
+}
+
+GPtrArray *tms_survey_caveats(const struct tms_survey *survey)
+{
+    const struct tms_trace *trace = survey->trace;
+    uint64_t own = 0;
+    uint64_t waits = 0;
+    uint64_t slots = 0;
+    for (uint32_t id = 0; id < tms_catalog_count(&trace->catalog); id++) {
+        const struct tms_series *series = tms_catalog_series(&trace->catalog, id);
+        uint64_t count = tms_tally_series(&trace->tally, id)->count;
+        own += series->housekeeping ? count : 0;
+        waits += series->kind == TMS_KIND_WAIT && !series->housekeeping ? count : 0;
+        slots += series->schedule ? count : 0;
+    }
+    const struct {
+        uint64_t count;
+        const char *what, *how;
+    } caveats[] = {
+        {tms_trace_lost(trace), "lost event", "not in the trace"},
+        {survey->too_early, "firing", "started before the recording began, and left out"},
+        {own, "wait", "the runtime's own, and left out"},
+        {waits, "kernel wait",
+         "each starts as long after its thread's last as it did; what the program would do if it woke at "
+         "another time is not known"},
+        {slots, "calendar run",
+         "replayed as one-shots, since only a scenario's trace holds the catch-up rule"},
+        {trace->tally.stall_count - trace->tally.stalls->len, "short stall",
+         "replayed as delays of the runs that they held back, and cannot be removed"},
+    };
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(caveats); i++) {
+        if (caveats[i].count)
+            g_ptr_array_add(lines,
+                            g_strdup_printf("%s %s%s: %s", tms_count_text(caveats[i].count).text,
+                                            caveats[i].what, tms_plural(caveats[i].count), caveats[i].how));
+    }
+    if (survey->main && survey->main->named)
+        g_ptr_array_add(lines, g_strdup("timers that were cancelled or pushed back before they ran: a trace "
+                                        "holds only the start that led to a run"));
+    return lines;
+}

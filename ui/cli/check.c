@@ -1,0 +1,86 @@
+#include "tracer/export/verdicts.h"
+#include "ui/cli/input.h"
+
+#include <string.h>
+
+static int judge(const struct tms_trace *trace, const GArray *budgets, const char *path, const char *junit)
+{
+    struct tms_error error;
+    FILE *xml = junit ? tms_cli_create(junit, &error) : NULL;
+    if (junit && !xml)
+        return tms_error_print(&error);
+    g_autoptr(GArray) verdicts = tms_verdicts_of(trace, budgets);
+    tms_verdicts_write(verdicts, xml == stdout ? stderr : stdout);
+    if (xml)
+        tms_verdicts_write_junit(verdicts, path, xml);
+    if ((xml && tms_cli_close(xml, junit)) || tms_cli_flush(stdout, "standard output"))
+        return TMS_REFUSED;
+    return tms_verdicts_failed(verdicts) ? TMS_FAILED : 0;
+}
+
+static tms_status need_some(const GArray *budgets, struct tms_error *error)
+{
+    return budgets->len
+               ? TMS_OK
+               : tms_fail(
+                     error, TMS_INVALID,
+                     "there is nothing to check; give --budget 'p99<5ms', or add [expect] to the scenario");
+}
+
+static int check_scenario(const char *path, GArray *budgets, const char *junit)
+{
+    struct tms_error error;
+    g_autoptr(tms_scenario) scenario = tms_scenario_load(path, NULL, &error);
+    if (!scenario || tms_input_budgets(&scenario->document, budgets, &error) || need_some(budgets, &error))
+        return tms_error_print(&error);
+    g_autoptr(tms_writer) writer =
+        tms_input_simulate(scenario, NULL, (struct tms_run_options){0}, NULL, &error);
+    return writer ? judge(tms_writer_trace(writer), budgets, path, junit) : tms_error_print(&error);
+}
+
+static tms_status add_stored_budgets(const char *path, const char *scenario, GArray *budgets,
+                                     struct tms_error *error)
+{
+    struct tms_document document;
+    bool failed = tms_document_parse(&document, path, scenario, strlen(scenario), error) ||
+                  tms_input_budgets(&document, budgets, error);
+    tms_document_fini(&document);
+    return failed ? error->status : TMS_OK;
+}
+
+static int check_trace(const char *path, GArray *budgets, const char *junit)
+{
+    struct tms_error error;
+    g_autoptr(tms_reader) reader = tms_input_totals(path, &error);
+    const char *scenario = reader && !budgets->len ? tms_reader_trace(reader)->info.scenario : NULL;
+    if (!reader || (scenario && add_stored_budgets(path, scenario, budgets, &error)) ||
+        need_some(budgets, &error))
+        return tms_error_print(&error);
+    return judge(tms_reader_trace(reader), budgets, path, junit);
+}
+
+int tms_check_main(const struct tms_command_info *command, int argc, char **argv)
+{
+    g_auto(GStrv) texts = NULL;
+    g_autofree char *series = NULL;
+    g_autofree char *junit = NULL;
+    const GOptionEntry options[] = {
+        TMS_OPTION_LIST("budget", &texts, "BUDGET",
+                        "[SERIES:]METRIC<VALUE, with pNN, max, jitter, drift, missed, early, gap, count, "
+                        "stall, stalls or lost"),
+        TMS_OPTION_TEXT("series", 0, &series, "GLOB", "Apply the budgets that name no series to these only"),
+        TMS_OPTION_TEXT("junit", 0, &junit, "FILE", "Write JUnit XML here too"),
+        {0},
+    };
+    struct tms_error error;
+    struct tms_arguments arguments;
+    if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error))
+        return tms_error_print(&error);
+    g_autoptr(GArray) budgets = tms_budgets_new();
+    for (char **text = texts; text && *text; text++) {
+        if (tms_budgets_add(budgets, *text, series, &error) && tms_error_prefix(&error, "--budget "))
+            return tms_error_print(&error);
+    }
+    const char *path = arguments.operands[0];
+    return (tms_input_is_scenario(path) ? check_scenario : check_trace)(path, budgets, junit);
+}

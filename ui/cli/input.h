@@ -1,0 +1,27 @@
+/* What the commands read: a trace in a file or a pipe, or a scenario, which is simulated on the spot. */
+#ifndef TMS_CLI_INPUT_H
+#define TMS_CLI_INPUT_H
+
+#include "sim/scenario/run.h"
+#include "ui/cli/cli.h"
+
+bool tms_input_is_scenario(const char *path);
+
+/* Returns a path, for g_free, from which the trace can be read in any order. That for a scenario or a pipe
+ * lasts as long as this process, through an exec too. */
+char *tms_input_trace(const char *path, struct tms_error *error);
+
+/* Opens a trace and fills in its tally. */
+struct tms_reader *tms_input_totals(const char *path, struct tms_error *error);
+
+/* Runs a scenario with progress on a terminal, and returns the finished writer. `output` may be NULL. Ctrl-C
+ * leaves a whole trace: `interrupted` then gets the exit status for that, or if it is NULL, the call fails.
+ */
+struct tms_writer *tms_input_simulate(const struct tms_scenario *scenario, const char *output,
+                                      struct tms_run_options options, int *interrupted,
+                                      struct tms_error *error);
+
+/* Appends the budgets of a scenario's [expect] sections. */
+tms_status tms_input_budgets(const struct tms_document *document, GArray *budgets, struct tms_error *error);
+
+#endif
