@@ -57,8 +57,9 @@ struct tms_wake_delay {
 /* The virtual machine. All zeros is a perfect one. */
 struct tms_machine {
     void (*delay_wake)(void *data, tms_span wait_ns, struct tms_wake_delay *delay);
-    /* May lose time before a task runs. Nothing else has held it back after `ready`. */
-    void (*delay_run)(struct tms_task *task, tms_mono ready);
+    /* May lose time before a task runs. Nothing else has held it back after `ready`. For the first of a turn,
+     * it returns how long before now the loop read the clock that says which timers are due. */
+    tms_span (*delay_run)(struct tms_task *task, tms_mono ready);
     void *data;
     /* Wait a whole number of milliseconds from now, as libuv does, instead of until the deadline. The part
      * of a millisecond by which one wake is late then carries over into the next. */

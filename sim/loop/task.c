@@ -250,16 +250,17 @@ static struct tms_firing blank_firing(const struct tms_loop *loop)
 }
 
 /* A delay before the first task of a phase is the phase starting late, so it is no stall. */
-__attribute__((noinline)) static void delay_run(struct tms_loop *loop, struct tms_task *task, bool first)
+__attribute__((noinline)) static tms_span delay_run(struct tms_loop *loop, struct tms_task *task, bool first)
 {
     tms_mono due = tms_timer_due(&task->timer);
     bool just_polled = first && loop->polled == loop->now;
-    loop->machine.delay_run(
+    tms_span lag_ns = loop->machine.delay_run(
         task, MAX(task->kind == TMS_KIND_IMMEDIATE ? due : tms_runtime_time(loop, due), loop->ledger.end));
     if (just_polled) {
         loop->polled = loop->now;
         loop->polled_ns = tms_elapsed_at(loop, loop->now);
     }
+    return lag_ns;
 }
 
 /* Everything on the way from one timer to the next is inlined here: this is where a simulation spends its
@@ -276,9 +277,9 @@ __attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
     bool first = true;
     for (struct tms_timer *timer; (timer = tms_engine_take_due(loop->engine, now)); first = false) {
         if (G_UNLIKELY(loop->machine.delay_run)) {
-            delay_run(loop, (struct tms_task *)timer, first);
+            tms_span lag_ns = delay_run(loop, (struct tms_task *)timer, first);
             if (first)
-                now = loop->cached = loop->now;
+                now = loop->cached = MAX(now, loop->now - lag_ns);
         }
         run_task(loop, (struct tms_task *)timer, &firing);
         if (G_UNLIKELY(tms_elapsed_at(loop, loop->now) > loop->end_ns))
@@ -289,10 +290,12 @@ __attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
     tms_mono next = tms_engine_next_due(loop->engine, loop->now);
     if (next == TMS_NEVER)
         return;
-    /* Node asks libuv for at least a millisecond, by a clock that may be stale. */
+    /* Node asks libuv for at least a millisecond, by a clock that may be stale. A recorded delay has that in
+     * it. */
     loop->next_due = next;
-    loop->wake_at =
-        loop->exact ? next : MAX(next, tms_time_add(tms_runtime_time(loop, loop->cached), TMS_MS));
+    loop->wake_at = loop->exact || loop->machine.delay_run
+                        ? next
+                        : MAX(next, tms_time_add(tms_runtime_time(loop, loop->cached), TMS_MS));
 }
 
 void tms_run_immediates(struct tms_loop *loop)

@@ -189,6 +189,10 @@ static void on_begin(struct tms_capture *capture, struct tms_thread *thread, con
                                 .wait_ns = run->period ? 0 : run->delay};
     tms_mono since =
         thread->probed ? explain_with_probes(thread, run, &firing) : explain_alone(thread, run, &firing);
+    if (run->turn)
+        firing.has |= run->turn == thread->turn ? TMS_SHARES_TURN : TMS_OPENS_TURN;
+    firing.has |= run->flags & TMS_MESSAGE_STALE_CLOCK ? TMS_STALE_CLOCK : 0;
+    thread->turn = run->turn;
     tms_mono armed = run->due - MAX(run->delay, run->period);
     if (armed < capture->last_suspend && run->time >= capture->last_suspend)
         tms_firing_blame(&firing, TMS_CAUSE_SUSPEND, capture->last_suspend_ns);
@@ -199,7 +203,7 @@ static void on_begin(struct tms_capture *capture, struct tms_thread *thread, con
     if (thread->wake && thread->wake->at_ns >= tms_firing_due(&firing) - 2 * ROUNDING_NS &&
         thread->deadline >= thread->callback_end)
         tms_outbox_withdraw(&capture->outbox, thread->wake);
-    if (run->clamped) {
+    if (run->flags & TMS_MESSAGE_CLAMPED) {
         struct tms_event mark = {.kind = TMS_EVENT_MARK,
                                  .series = firing.series,
                                  .code = TMS_MARK_CLAMPED,

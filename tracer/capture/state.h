@@ -50,6 +50,7 @@ struct tms_thread {
     struct tms_letter *running;
     const char *callback; /* that is running */
     tms_mono callback_start, callback_end, last_heard;
+    uint32_t turn; /* of its loop, as last announced */
     tms_span idle_ns;
 
     struct tms_raw_stack *sample;  /* the weightiest since it last polled */

@@ -66,6 +66,10 @@ enum {
     TMS_HAS_WAIT = 1 << 3,
     TMS_HAS_CPU = 1 << 4,
     TMS_HAS_SLOT = 1 << 5,
+    /* These have no field. They say how the runtime read its clock, which decides the order of its timers. */
+    TMS_OPENS_TURN = 1 << 6,  /* it was the first in a turn of its loop */
+    TMS_SHARES_TURN = 1 << 7, /* it was not */
+    TMS_STALE_CLOCK = 1 << 8, /* its delay was counted from the millisecond before it was started */
 };
 
 struct tms_firing {

@@ -8,7 +8,7 @@ const fs = require('node:fs');
 const timers = require('node:timers');
 const promises = require('node:timers/promises');
 const { syncBuiltinESMExports } = require('node:module');
-const { performance } = require('node:perf_hooks');
+const { nodeTiming } = require('node:perf_hooks').performance;
 const { captureSite, nameOf } = require('./call-site.cjs');
 
 // Taken now, in case the program puts fakes in their place.
@@ -22,6 +22,8 @@ const MAGIC = 0x314d53a7;
 const RUNTIME = 1;
 const BEGIN = 2;
 const END = 3;
+const CLAMPED = 1;
+const STALE_CLOCK = 2;
 const SHORT_SIZE = 32;
 const FULL_SIZE = 96;
 const NAME_MAX = 255;
@@ -45,7 +47,8 @@ const DELAY_MAX = 2 ** 31 - 1;
 
 /**
  * The private parts of Node's Timeout that are used here.
- * @typedef {NodeJS.Timeout & {_onTimeout: Wrapped | null, _idleNext: Timeout, _idleTimeout: number}} Timeout
+ * @typedef {{_onTimeout: Wrapped | null, _idleNext: Timeout, _idleStart: number, _idleTimeout: number}} Private
+ * @typedef {NodeJS.Timeout & Private} Timeout
  * @typedef {((...args: unknown[]) => unknown) & {[WATCH]?: Watch}} Wrapped
  */
 
@@ -57,6 +60,8 @@ const messages = new Map();
 let channel = -1;
 let dropped = 0;
 let nextId = 0;
+// The millisecond from which Node counts. Its clock is read before this file's, so the least difference is right.
+let nodeEpoch = Infinity;
 
 function now() {
   const [seconds, nanoseconds] = hrtime();
@@ -110,17 +115,24 @@ function messageFor(watch) {
   return message;
 }
 
-/** @param {Watch} watch */
-function begin(watch) {
+/**
+ * @param {Watch} watch
+ * @param {Timeout} timer
+ */
+function begin(watch, timer) {
   const time = now();
   const message = (watch.message ??= messageFor(watch));
-  message[6] = Number(watch.clamped);
+  const staleMs = Math.floor((watch.due - watch.delay) / 1e6) - nodeEpoch - timer._idleStart;
+  // More than one means that the thread lost the CPU between the two readings.
+  if (staleMs > 1) watch.due -= (staleMs - 1) * 1e6;
+  message[6] = (watch.clamped ? CLAMPED : 0) | (staleMs > 0 ? STALE_CLOCK : 0);
+  message.writeUInt32LE(((nodeTiming.uvMetricsInfo?.loopCount ?? -1) + 1) >>> 0, 20);
   putTime(message, 32, watch.due, epoch);
   putTime(message, 40, watch.repeats ? 0 : watch.delay);
   putTime(message, 48, watch.repeats ? watch.delay : 0);
   putTime(message, 56, watch.firstDue, epoch);
   putTime(message, 64, watch.lastRun, watch.lastRun ? epoch : 0);
-  putTime(message, 72, performance.nodeTiming.idleTime * 1e6);
+  putTime(message, 72, nodeTiming.idleTime * 1e6);
   putTime(message, 80, watch.runs++);
   putTime(message, 88, watch.id);
   watch.lastRun = time;
@@ -167,12 +179,13 @@ function follow(timer, site, asked, repeats, isPromise) {
     runs: 0,
   };
   restart(watch);
+  nodeEpoch = Math.min(nodeEpoch, Math.floor((watch.due - watch.delay) / 1e6) - timer._idleStart);
   /**
    * @this {Timeout}
    * @type {Wrapped}
    */
   const announced = function (/** @type {unknown[]} */ ...args) {
-    begin(watch);
+    begin(watch, timer);
     let threw = true;
     try {
       const result = apply(callback, this, args);
@@ -276,6 +289,7 @@ function wrapIterator(original) {
 
 function wrapRefresh() {
   const sample = plainSetTimeout(end, DELAY_MAX);
+  nodeEpoch = Math.floor(now() / 1e6) - /** @type {Timeout} */ (sample)._idleStart;
   plainClearTimeout(sample);
   const prototype = Object.getPrototypeOf(sample);
   const original = prototype.refresh;
@@ -284,8 +298,10 @@ function wrapRefresh() {
     function () {
       const watch = this._onTimeout?.[WATCH];
       // Inside its own callback, where it is in no list, an interval still counts from its start.
-      if (watch && (!watch.repeats || this._idleNext)) restart(watch);
-      return apply(original, this, []);
+      const restarts = watch && (!watch.repeats || this._idleNext);
+      const result = apply(original, this, []);
+      if (restarts) restart(watch);
+      return result;
     },
     original,
   );

@@ -103,12 +103,16 @@ static void take_apart(struct tms_facts *facts, struct tms_fact *fact, const str
         place->free_ns = MAX(place->free_ns, block->at_ns + block->span_ns);
     }
     tms_span earliest_ns = earliest_run(facts, fact, firing, series);
-    /* The clock is read a moment before the start is announced, and a millisecond may turn in between. */
     fact->misread_ns = 0;
-    if (earliest_ns > firing->fired_ns && facts->survey->node && track->named) {
+    if (((firing->has & TMS_STALE_CLOCK) || earliest_ns > firing->fired_ns) && facts->survey->node &&
+        track->named) {
         fact->misread_ns = (fact->asked_ns + facts->survey->trace->info.phase_ns) % TMS_MS + 1;
         earliest_ns -= TMS_MS;
     }
+    fact->shares_turn = firing->has & TMS_SHARES_TURN;
+    fact->earliest_ns = earliest_ns;
+    fact->fate.lag_ns =
+        firing->has & TMS_OPENS_TURN ? MAX(firing->fired_ns - earliest_ns - (TMS_MS - 1), 0) : 0;
     share_delay(&fact->fate, firing, firing->blamed & ~(suspends ? TMS_CAUSE_BIT(TMS_CAUSE_SUSPEND) : 0),
                 firing->fired_ns - MAX(earliest_ns, place->free_ns), place->free_ns > earliest_ns);
     place->free_ns = MAX(place->free_ns, firing->fired_ns + firing->work_ns);

@@ -7,6 +7,7 @@
 /* What the world did to one run. */
 struct tms_fate {
     tms_span work_ns;
+    tms_span lag_ns; /* if it opened a turn: at least how long before it the loop had read its clock */
     /* The time for which it was due and nothing else that is replayed held it back, by cause. */
     uint32_t causes;
     const char *culprit; /* of the largest; the reader's copy */
@@ -16,7 +17,7 @@ struct tms_fate {
 struct tms_fact {
     const struct tms_track *track;
     uint32_t series;
-    bool continues;
+    bool continues, shares_turn;
     bool far; /* asked for before the survey's lookahead */
     uint64_t timer;
     uint64_t number;   /* among the runs of its track, from 1 */
@@ -25,7 +26,7 @@ struct tms_fact {
     /* How much sooner than `asked_ns` the runtime has to have read its clock, for this run to be possible. */
     tms_span misread_ns;
     /* These place it in the recording, and judge the replay. They never set a time in it. */
-    tms_span fired_ns, late_ns;
+    tms_span earliest_ns, fired_ns, late_ns;
     struct tms_fate fate;
 };
 

@@ -205,10 +205,10 @@ static struct tms_run *choose_run(struct actor *actor)
 
 static tms_status play(struct tms_task *task);
 
-static void delay_run(struct tms_task *task, tms_mono ready)
+static tms_span delay_run(struct tms_task *task, tms_mono ready)
 {
     if (task->callback != play)
-        return;
+        return 0;
     struct actor *actor = (struct actor *)task;
     struct tms_replay *replay = actor->lane->replay;
     actor->taken = choose_run(actor);
@@ -225,6 +225,7 @@ static void delay_run(struct tms_task *task, tms_mono ready)
         end = tms_time_add(end, fate->delay_ns[cause]);
         tms_loop_lose(task->loop, end, cause, cause == largest ? replay->last_interned : NULL);
     }
+    return rounds && !actor->role->retimed ? fate->lag_ns : 0;
 }
 
 static void judge(struct actor *actor, const struct tms_fact *fact)

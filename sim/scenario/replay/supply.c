@@ -5,6 +5,8 @@ enum { BATCH = 1024 };
 /* A track's runs in the order in which they fired, from the last that can still have started one. */
 struct past {
     struct tms_run *first, *last;
+    struct tms_run *opener; /* of the last turn; it has been used again if its number is not this */
+    uint64_t opener_number;
 };
 
 struct tms_supply {
@@ -144,6 +146,7 @@ static void start_sooner(struct tms_fate *fate, tms_span by_ns)
         tms_span part_ns = MIN(*delay_ns, by_ns);
         *delay_ns -= part_ns;
         fate->work_ns += part_ns;
+        fate->lag_ns = MAX(fate->lag_ns - part_ns, 0);
         by_ns -= part_ns;
     }
 }
@@ -174,6 +177,20 @@ static void admit_far_runs(struct tms_supply *supply, tms_span before_ns)
     }
 }
 
+/* The clock that a turn went by had reached the deadlines of all the runs in it. */
+static void follow_turn(struct past *past, struct tms_run *run)
+{
+    if (!run->fact.shares_turn) {
+        past->opener = run;
+        past->opener_number = run->fact.number;
+    } else if (past->opener && past->opener->fact.number == past->opener_number &&
+               past->opener->fact.track == run->fact.track) {
+        struct tms_fact *opener = &past->opener->fact;
+        opener->fate.lag_ns =
+            CLAMP(opener->fired_ns - run->fact.earliest_ns - (TMS_MS - 1), 0, opener->fate.lag_ns);
+    }
+}
+
 static void add_run(struct tms_supply *supply, struct tms_run *run)
 {
     supply->read_ns = MAX(supply->read_ns, run->fact.fired_ns);
@@ -185,6 +202,7 @@ static void add_run(struct tms_supply *supply, struct tms_run *run)
         admit(supply, run);
     }
     struct past *past = &supply->pasts[run->fact.track->index];
+    follow_turn(past, run);
     *(past->first ? &past->last->later : &past->first) = run;
     past->last = run;
     while (past->first->later && past->first->later->fact.fired_ns < supply->horizon_ns)

@@ -52,13 +52,19 @@ enum tms_message_kind {
     TMS_MESSAGE_END,
 };
 
+enum tms_message_flag {
+    TMS_MESSAGE_CLAMPED = 1 << 0, /* the delay was above 2^31-1 ms, and became 1 ms */
+    TMS_MESSAGE_STALE_CLOCK =
+        1 << 1, /* as it was started, the runtime's clock still showed the millisecond before */
+};
+
 /* Followed by `name_size` bytes. Times are CLOCK_MONOTONIC nanoseconds; 0 is "not known". */
 struct tms_message {
     uint32_t magic;
-    uint8_t kind, repeat, clamped, name_size;
+    uint8_t kind, repeat, flags, name_size;
     uint32_t pid, tid;
     uint32_t dropped; /* messages since the last one that got through */
-    uint32_t unused;
+    uint32_t turn;    /* counts the turns of the loop */
     int64_t time;
     /* Only a beginning has the fields from here on. */
     int64_t due;
