@@ -37,6 +37,9 @@ endforeach
 if has_recorder
   recorder = executable('timerscope-record', dependencies: recorder_dep, install: true, install_dir: helper_dir)
 endif
+if has_server
+  server = executable('timerscope-serve', dependencies: server_dep, install: true, install_dir: helper_dir)
+endif
 if has_window
   window = executable('timerscope-window', window_main, dependencies: sdl_dep, install: true, install_dir: helper_dir)
 endif

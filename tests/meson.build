@@ -18,6 +18,7 @@ waiter = executable('waiter', 'subjects/waiter.c',
   override_options: ['b_sanitize=none', 'optimization=2', 'b_lto=false'], build_by_default: false)
 
 programs = [timerscope, waiter] + (has_recorder ? [recorder] : []) + (has_window ? [window] : [])
+programs += has_server ? [server] : []
 foreach name, program : example_programs
   programs += program
 endforeach

@@ -1,4 +1,5 @@
 subdir('view')
 subdir('term')
 subdir('sdl')
+subdir('metrics')
 subdir('cli')

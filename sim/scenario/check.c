@@ -16,7 +16,7 @@ struct checker {
     GHashTable *last_named;   /* for each `name`, the timer that has it in the end */
     GHashTable *last_reloads; /* for each group, "" for all, the [reload] that comes last */
     int64_t most_instances;
-    bool for_script;
+    bool for_script, endless;
 };
 
 static const struct tms_timer_spec *timer_at(const struct checker *checker, guint index)
@@ -159,7 +159,7 @@ static tms_status check_end(const struct checker *checker)
                 "%s: the run would outlast the clocks, which end with the year 2261; shorten `for`", path);
         return TMS_OK;
     }
-    if (checker->for_script || checker->scenario->recording.section)
+    if (checker->for_script || checker->endless || checker->scenario->recording.section)
         return TMS_OK;
     static const char advice[] = "so the run would never end; add `for = 10s` under [run], or pass --for";
     for (guint i = 0; i < checker->scenario->timers->len; i++) {
@@ -240,14 +240,15 @@ static tms_status check_all(struct checker *checker)
     return status ? status : check_end(checker);
 }
 
-tms_status tms_scenario_check(const struct tms_scenario *scenario, bool for_script, struct tms_error *error)
+tms_status tms_scenario_check(const struct tms_scenario *scenario, const struct tms_overrides *overrides,
+                              struct tms_error *error)
 {
     g_autoptr(GHashTable) inputs = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) groups = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) last_named = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) last_reloads = g_hash_table_new(g_str_hash, g_str_equal);
-    return check_all(
-        &(struct checker){scenario, error, inputs, groups, last_named, last_reloads, 0, for_script});
+    return check_all(&(struct checker){scenario, error, inputs, groups, last_named, last_reloads, 0,
+                                       overrides->for_script, overrides->endless});
 }
 
 tms_status tms_scenario_check_real(const struct tms_scenario *scenario, struct tms_error *error)

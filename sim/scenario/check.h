@@ -4,7 +4,8 @@
 
 #include "sim/scenario/scenario.h"
 
-tms_status tms_scenario_check(const struct tms_scenario *scenario, bool for_script, struct tms_error *error);
+tms_status tms_scenario_check(const struct tms_scenario *scenario, const struct tms_overrides *overrides,
+                              struct tms_error *error);
 
 /* Refuses the sections that only a virtual machine can obey. */
 tms_status tms_scenario_check_real(const struct tms_scenario *scenario, struct tms_error *error);

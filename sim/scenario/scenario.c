@@ -297,7 +297,7 @@ static tms_status understand(struct tms_scenario *scenario, const struct tms_ove
         if (read_part(&reading, kind))
             return error->status;
     }
-    if (tms_scenario_check(scenario, overrides->for_script, error))
+    if (tms_scenario_check(scenario, overrides, error))
         return error->status;
     return (scenario->text = tms_variant_with_overrides(scenario, overrides, error)) ? TMS_OK : error->status;
 }

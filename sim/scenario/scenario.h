@@ -142,6 +142,7 @@ struct tms_scenario {
 /* Values from the command line, which take the place of those in [run]. Any may be NULL. */
 struct tms_overrides {
     const char *for_text, *start, *zone, *seed;
+    bool endless;    /* it may go on for ever */
     bool for_script; /* the timers are a program's, so it needs none of its own, and no end */
 };
 

@@ -66,7 +66,7 @@ int main(int argc, char **argv)
     while (tms_view_timeout_ms(walker.view) == 0)
         frame(&walker, 0);
     const double indexed_ms = now_ms() - start;
-    tms_view_free(walker.view);
+    tms_view_free(walker.view, NULL);
     walker.view = tms_view_new(tms_store_open(argv[1], TMS_STORE_BINS, &error));
     walker.slowest_ms = 0;
     walk(&walker, false);

@@ -10,7 +10,12 @@ static const struct tms_surface ascii = {80, 24, 1, 1, false};
 static const struct tms_surface window = {142, 32, 9, 22, true};
 
 typedef struct tms_view tms_view;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(tms_view, tms_view_free)
+
+static void free_view(struct tms_view *view)
+{
+    ck_assert_int_eq(tms_view_free(view, NULL), TMS_OK);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tms_view, free_view)
 
 static struct tms_view *view_of(const char *example)
 {

@@ -108,3 +108,55 @@ struct tms_label tms_budget_figure(const struct tms_budget *budget, int64_t figu
 {
     return is_number(budget->metric) ? tms_count_text((uint64_t)figure) : tms_duration_text(figure);
 }
+
+tms_status tms_triggers_add(GArray *triggers, const char *text, struct tms_error *error)
+{
+    if (tms_budgets_add(triggers, text, NULL, error))
+        return TMS_INVALID;
+    const struct tms_budget *trigger = &g_array_index(triggers, struct tms_budget, triggers->len - 1);
+    if (trigger->ppm != TMS_PPM_ALL || trigger->metric == TMS_METRIC_GAP ||
+        trigger->metric == TMS_METRIC_COUNT || trigger->metric == TMS_METRIC_STALLS ||
+        !(trigger->relation & TMS_ABOVE))
+        return tms_fail(
+            error, TMS_INVALID,
+            "\"%.80s\": write it like 'late>50ms', with late, early, jitter, drift, missed, stall or lost",
+            text);
+    return TMS_OK;
+}
+
+static bool firing_fires(const struct tms_budget *trigger, const struct tms_firing *firing)
+{
+    switch (trigger->metric) {
+    case TMS_METRIC_LATE:
+        return tms_budget_holds(trigger, firing->late_ns);
+    case TMS_METRIC_EARLY:
+        return tms_budget_holds(trigger, tms_time_sub(0, firing->late_ns));
+    case TMS_METRIC_JITTER:
+        return (firing->has & TMS_HAS_JITTER) && tms_budget_holds(trigger, tms_span_size(firing->jitter_ns));
+    case TMS_METRIC_DRIFT:
+        return (firing->has & TMS_HAS_DRIFT) && tms_budget_holds(trigger, tms_span_size(firing->drift_ns));
+    default:
+        return false;
+    }
+}
+
+static bool event_fires(const struct tms_budget *trigger, const struct tms_event *event)
+{
+    const enum tms_metric metric = trigger->metric;
+    if ((metric == TMS_METRIC_STALL && event->kind == TMS_EVENT_STALL) ||
+        (metric == TMS_METRIC_LATE && event->kind == TMS_EVENT_OVERDUE))
+        return tms_budget_holds(trigger, event->span_ns);
+    return ((metric == TMS_METRIC_MISSED && event->kind == TMS_EVENT_MISSED) ||
+            (metric == TMS_METRIC_LOST && event->kind == TMS_EVENT_LOST)) &&
+           tms_budget_holds(trigger, event->value);
+}
+
+bool tms_trigger_fires(const struct tms_budget *trigger, const struct tms_catalog *catalog,
+                       struct tms_record record)
+{
+    if (!(record.firing ? firing_fires(trigger, record.firing) : event_fires(trigger, record.event)))
+        return false;
+    const uint32_t id = record.firing ? record.firing->series : record.event->series;
+    return id == TMS_NO_SERIES || tms_budget_covers(trigger, tms_catalog_series(catalog, id)->name,
+                                                    tms_catalog_series(catalog, id)->housekeeping);
+}

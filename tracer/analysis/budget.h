@@ -3,9 +3,7 @@
 #define TMS_ANALYSIS_BUDGET_H
 
 #include "tracer/base/duration.h"
-
-#include <glib.h>
-#include <stdbool.h>
+#include "tracer/format/catalog.h"
 
 enum tms_metric {
     TMS_METRIC_LATE, /* a percentile, or the maximum */
@@ -48,6 +46,12 @@ static inline bool tms_budget_holds(const struct tms_budget *budget, int64_t fig
 
 /* The runtime's own waits are left out, unless a glob asks for them by more than a `*`. */
 bool tms_budget_covers(const struct tms_budget *budget, const char *name, bool housekeeping);
+
+/* As tms_budgets_add, for a limit that one record can be over: `late>50ms`. */
+tms_status tms_triggers_add(GArray *triggers, const char *text, struct tms_error *error);
+
+bool tms_trigger_fires(const struct tms_budget *trigger, const struct tms_catalog *catalog,
+                       struct tms_record record);
 
 /* Returns a figure of the budget's metric in words. */
 struct tms_label tms_budget_figure(const struct tms_budget *budget, int64_t figure);

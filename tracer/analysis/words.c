@@ -2,6 +2,7 @@
 
 #include "tracer/base/civil.h"
 #include "tracer/base/text.h"
+#include "tracer/format/stack.h"
 
 static struct tms_label label_of(const char *text)
 {
@@ -101,8 +102,10 @@ char *tms_damage_words(const struct tms_trace *trace)
 char *tms_stall_words(const struct tms_trace *trace, const struct tms_event *stall)
 {
     const char *state = tms_stall_state_name(stall->code);
-    return g_strdup_printf("%s at %s, thread %u%s%s", tms_duration_text(stall->span_ns).text,
-                           tms_moment_words(trace, stall->at_ns).text, stall->tid, *state ? ", " : "", state);
+    g_autofree char *place = stall->text ? tms_stack_place(stall->text) : NULL;
+    return g_strdup_printf("%s at %s, thread %u%s%s%s%s", tms_duration_text(stall->span_ns).text,
+                           tms_moment_words(trace, stall->at_ns).text, stall->tid, *state ? ", " : "", state,
+                           place ? ", in " : "", place ? place : "");
 }
 
 static void clear_stage(gpointer stage)
@@ -161,7 +164,9 @@ struct tms_label tms_table_cell(const struct tms_figures *figures, enum tms_tabl
     case TMS_TABLE_DRIFT:
         return figures->has_drift ? tms_duration_signed(figures->drift_ns) : absent;
     case TMS_TABLE_MISSED:
-        return series->period_ns || series->schedule ? tms_count_text(figures->trouble->missed) : absent;
+        return series->period_ns || series->schedule || figures->trouble->missed
+                   ? tms_count_text(figures->trouble->missed)
+                   : absent;
     default:
         return figures->cause == TMS_CAUSE_NONE ? absent : label_of(tms_cause_name(figures->cause));
     }

@@ -27,7 +27,7 @@ char *tms_trace_words(const struct tms_trace *trace);
 /* Returns what is missing from the trace, or NULL if it is whole. */
 char *tms_damage_words(const struct tms_trace *trace);
 
-/* `350 ms at +2 s, thread 1, on CPU` */
+/* `350 ms at +2 s, thread 1, on CPU, in gc` */
 char *tms_stall_words(const struct tms_trace *trace, const struct tms_event *stall);
 
 /* One cause of a firing's lateness. */

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <timerscope/types.h>
 
-#include "tracer/bpf/user.h"
+#include "tracer/base/user.h"
 
 struct tms_command {
     pid_t pid; /* 0 once it has been waited for */

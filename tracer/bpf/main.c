@@ -29,7 +29,7 @@ int main(int argc, char **argv)
     g_autofree char *cgroup = NULL;
     g_autofree char *preload = tms_helper_path("record-preload.cjs");
     gint64 for_ns = TMS_NEVER;
-    gint64 flush_ns = TMS_SECOND / 2;
+    gboolean live = FALSE;
     gint64 stall_ns = 20 * TMS_MS;
     int pid = 0;
     int ring_kb = 8192;
@@ -43,7 +43,7 @@ int main(int argc, char **argv)
         {"pid", 0, 0, G_OPTION_ARG_INT, &pid},
         {"all", 0, 0, G_OPTION_ARG_NONE, &all},
         {"for-ns", 0, 0, G_OPTION_ARG_INT64, &for_ns},
-        {"flush-ns", 0, 0, G_OPTION_ARG_INT64, &flush_ns},
+        {"live", 0, 0, G_OPTION_ARG_NONE, &live},
         {"stall-ns", 0, 0, G_OPTION_ARG_INT64, &stall_ns},
         {"ring-kb", 0, 0, G_OPTION_ARG_INT, &ring_kb},
         {"no-probes", 0, 0, G_OPTION_ARG_NONE, &no_probes},
@@ -57,8 +57,8 @@ int main(int argc, char **argv)
     bool parsed = g_option_context_parse(context, &argc, &argv, NULL);
     char **command = argv + 1 + (argc > 1 && g_str_equal(argv[1], "--"));
     struct tms_recording recording = {
-        *command ? command : NULL, (uint32_t)pid, cgroup, all, output, preload, for_ns, flush_ns, stall_ns,
-        (size_t)ring_kb << 10,     no_probes};
+        *command ? command : NULL, (uint32_t)pid, cgroup, all, output, preload, for_ns, stall_ns,
+        (size_t)ring_kb << 10,     no_probes,     live};
     if (parsed && only_try)
         return try_probes(&recording);
     if (!parsed || !output || !!*command + !!pid + !!cgroup + !!all != 1)

@@ -1,6 +1,7 @@
 #include "tracer/bpf/recorder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "tracer/base/clock.h"
+#include "tracer/base/descriptor.h"
 #include "tracer/base/error.h"
 #include "tracer/bpf/channel.h"
 #include "tracer/bpf/command.h"
@@ -21,6 +23,10 @@ enum {
     BUSY_BYTES = 16384,
     NICENESS = -15,
 };
+
+/* How long records may wait before they are written. */
+#define FLUSH_NS (500 * TMS_MS)
+#define LIVE_FLUSH_NS (200 * TMS_MS)
 
 /* After a request to end: how long the command is still recorded, and has before each firmer signal. */
 #define FAREWELL_NS TMS_SECOND
@@ -40,6 +46,7 @@ struct recorder {
     struct tms_command command;
     char *cgroup, *title;
     int epoll, signals, target; /* `target` is readable once a process given by id has ended */
+    int audience;               /* the socket of a live recording */
     sigset_t old_mask;
     tms_mono end, flushed, next_listing;
     tms_span wall_offset;
@@ -115,7 +122,11 @@ static tms_status open_files(struct recorder *recorder, struct tms_error *error)
                         : recorder->recording->command ? tms_channel_open(&recorder->channel, error)
                                                        : TMS_OK;
     tms_user_borrow_files(&recorder->user, false);
-    return status;
+    if (status || !recorder->recording->live)
+        return status;
+    recorder->audience = tms_descriptor_of(recorder->recording->output);
+    fcntl(recorder->audience, F_SETFD, FD_CLOEXEC);
+    return watch(recorder, recorder->audience, EPOLLRDHUP | EPOLLONESHOT, error);
 }
 
 static tms_status fork_command(struct recorder *recorder, struct tms_error *error)
@@ -202,9 +213,10 @@ static void ask_to_end(struct recorder *recorder, int signal, bool command_has_i
 /* Waits, and sees to signals and to the command. */
 static void wait_for(struct recorder *recorder, int timeout_ms)
 {
-    struct epoll_event ready[3];
+    struct epoll_event ready[4];
     for (int count = epoll_wait(recorder->epoll, ready, G_N_ELEMENTS(ready), timeout_ms); count-- > 0;) {
-        recorder->target_gone |= ready[count].data.fd == recorder->target;
+        recorder->target_gone |=
+            ready[count].data.fd == recorder->target || ready[count].data.fd == recorder->audience;
         struct signalfd_siginfo caught;
         while (ready[count].data.fd == recorder->signals &&
                read(recorder->signals, &caught, sizeof caught) > 0) {
@@ -260,8 +272,11 @@ static int run_round(struct recorder *recorder)
     }
     notice_clocks(recorder);
     tms_capture_close_round(recorder->capture);
-    if (now - recorder->flushed >= recorder->recording->flush_ns) {
-        tms_writer_flush(recorder->writer);
+    if (now - recorder->flushed >= (recorder->recording->live ? LIVE_FLUSH_NS : FLUSH_NS)) {
+        if (recorder->recording->live)
+            tms_writer_pulse(recorder->writer, tms_capture_written(recorder->capture));
+        else
+            tms_writer_flush(recorder->writer);
         recorder->flushed = now;
     }
     int64_t left_ms = (recorder->end - now) / TMS_MS + 1;
@@ -307,8 +322,11 @@ static void release(struct recorder *recorder)
 tms_status tms_record(const struct tms_recording *recording, bool *started, int *command_status,
                       struct tms_error *error)
 {
-    struct recorder recorder = {
-        .recording = recording, .user = tms_user_find(), .symbols = tms_symbols_new(), .target = -1};
+    struct recorder recorder = {.recording = recording,
+                                .user = tms_user_find(),
+                                .symbols = tms_symbols_new(),
+                                .target = -1,
+                                .audience = -1};
     bool failed = catch_signals(&recorder, error) || check_target(&recorder, error) ||
                   open_files(&recorder, error) || fork_command(&recorder, error) ||
                   load_probes(&recorder, error) || begin(&recorder, error);

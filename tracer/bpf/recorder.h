@@ -13,11 +13,12 @@ struct tms_recording {
 
     const char *output;
     const char *preload;
-    tms_span for_ns;   /* TMS_NEVER for no limit */
-    tms_span flush_ns; /* how long records may wait before they are written */
+    tms_span for_ns; /* TMS_NEVER for no limit */
+
     tms_span stall_ns;
     size_t ring_bytes;
     bool no_probes;
+    bool live; /* the output is the descriptor of a socket, whose reader ends the recording by hanging up */
 };
 
 /* Records until the target ends, the time is up or a signal asks it to. `started` tells whether there is a

@@ -263,6 +263,12 @@ void tms_capture_suspended(struct tms_capture *capture, tms_span suspended_ns)
     notice_suspend(capture, suspended_ns, capture->now);
 }
 
+tms_span tms_capture_written(const struct tms_capture *capture)
+{
+    const struct tms_letter *first = capture->outbox.letters.head ? capture->outbox.letters.head->data : NULL;
+    return MIN(tms_trace_time(capture, capture->now), first ? first->at_ns : TMS_NEVER);
+}
+
 tms_span tms_capture_finish(struct tms_capture *capture)
 {
     GHashTableIter threads;

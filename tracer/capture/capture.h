@@ -35,6 +35,9 @@ void tms_capture_lost(struct tms_capture *capture, uint64_t count);
 void tms_capture_clock_step(struct tms_capture *capture, tms_span by);
 void tms_capture_suspended(struct tms_capture *capture, tms_span suspended_ns);
 
+/* Returns about the time in the trace up to which records have been written. */
+tms_span tms_capture_written(const struct tms_capture *capture);
+
 /* Writes all that was held back, and what is overdue as of the last round. Returns the trace's duration. */
 tms_span tms_capture_finish(struct tms_capture *capture);
 

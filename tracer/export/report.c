@@ -102,9 +102,8 @@ static void tell_stalls(const struct report *report)
     for (guint i = 0; i < MIN(tally->stalls->len, STALLS); i++) {
         const struct tms_event *stall = &g_array_index(tally->stalls, struct tms_event, i);
         g_autofree char *words = tms_stall_words(report->trace, stall);
-        g_autofree char *place = stall->text ? tms_stack_place(stall->text) : NULL;
-        tms_page_line(report->out, "  %s%s%s", words, place ? ", in " : "", place ? place : "");
-        if (place && i == 0)
+        tms_page_line(report->out, "  %s", words);
+        if (stall->text && i == 0)
             tell_stack(report, stall->text);
     }
     skip_line(report);

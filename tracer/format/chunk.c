@@ -35,6 +35,12 @@ static uint64_t hash(const void *bytes, size_t size)
     return GUINT64_TO_LE(XXH3_64bits(bytes, size));
 }
 
+GString *tms_file_header(void)
+{
+    uint32_t version = GUINT32_TO_LE(TMS_FORMAT_VERSION);
+    return g_string_append_len(g_string_new(TMS_FILE_MAGIC), (const char *)&version, sizeof version);
+}
+
 struct tms_chunk_sink {
     int fd;
     char *path;
@@ -45,9 +51,7 @@ struct tms_chunk_sink {
 struct tms_chunk_sink *tms_chunk_sink_new(int fd, const char *path)
 {
     struct tms_chunk_sink *sink = g_new(struct tms_chunk_sink, 1);
-    *sink = (struct tms_chunk_sink){fd, g_strdup(path), ZSTD_createCCtx(), g_string_new(TMS_FILE_MAGIC)};
-    uint32_t version = GUINT32_TO_LE(TMS_FORMAT_VERSION);
-    g_string_append_len(sink->out, (const char *)&version, sizeof version);
+    *sink = (struct tms_chunk_sink){fd, g_strdup(path), ZSTD_createCCtx(), tms_file_header()};
     ZSTD_CCtx_setParameter(sink->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     return sink;
 }
@@ -176,6 +180,11 @@ struct tms_chunk_source *tms_chunk_source_open(const char *path, struct tms_erro
         tms_fail_file(error, path, errno);
         return NULL;
     }
+    return tms_chunk_source_new(fd, path, error);
+}
+
+struct tms_chunk_source *tms_chunk_source_new(int fd, const char *path, struct tms_error *error)
+{
     struct tms_chunk_source *source = g_new(struct tms_chunk_source, 1);
     *source = (struct tms_chunk_source){.fd = fd,
                                         .can_seek = lseek(fd, 0, SEEK_CUR) == 0,
@@ -256,6 +265,12 @@ struct tms_cursor tms_chunk_source_payload(struct tms_chunk_source *source)
     bool broken = size != source->payload_size;
     const uint8_t *bytes = (const uint8_t *)source->payload->str;
     return (struct tms_cursor){bytes, bytes + (broken ? 0 : size), broken};
+}
+
+GBytes *tms_chunk_source_bytes(const struct tms_chunk_source *source)
+{
+    size_t size = TMS_CHUNK_HEADER_SIZE + source->stored_size;
+    return g_bytes_new(source->window->str + source->at - size, size);
 }
 
 bool tms_chunk_source_can_seek(const struct tms_chunk_source *source)

@@ -17,7 +17,13 @@ enum {
     TMS_CHUNK_MAX = 64 << 20, /* bytes in a payload, before compression */
 };
 
-enum tms_chunk_kind { TMS_CHUNK_INFO = 1, TMS_CHUNK_RECORDS, TMS_CHUNK_SUMMARY, TMS_CHUNK_END };
+enum tms_chunk_kind {
+    TMS_CHUNK_INFO = 1,
+    TMS_CHUNK_RECORDS,
+    TMS_CHUNK_SUMMARY,
+    TMS_CHUNK_END,
+    TMS_CHUNK_PULSE
+};
 
 struct tms_chunk {
     uint32_t kind;
@@ -42,6 +48,9 @@ struct tms_chunk_source;
 
 /* Opens a trace and checks its file header. `-` is standard input. */
 struct tms_chunk_source *tms_chunk_source_open(const char *path, struct tms_error *error);
+
+/* The same for an open stream, which it takes over. */
+struct tms_chunk_source *tms_chunk_source_new(int fd, const char *path, struct tms_error *error);
 void tms_chunk_source_free(struct tms_chunk_source *source);
 
 /* Finds the next chunk whose checksums hold. Returns false at the end of the file. */
@@ -49,6 +58,12 @@ bool tms_chunk_source_next(struct tms_chunk_source *source, struct tms_chunk *ch
 
 /* Decompresses the chunk found last, valid until the next call. The cursor is broken if that fails. */
 struct tms_cursor tms_chunk_source_payload(struct tms_chunk_source *source);
+
+/* Returns a copy of the chunk found last, as it is in the file. */
+GBytes *tms_chunk_source_bytes(const struct tms_chunk_source *source);
+
+/* Returns what a file starts with. */
+GString *tms_file_header(void);
 
 /* False for a pipe. */
 bool tms_chunk_source_can_seek(const struct tms_chunk_source *source);

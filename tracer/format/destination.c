@@ -24,6 +24,16 @@ bool tms_is_trace(const char *path)
     return matches;
 }
 
+char *tms_destination_unused(const char *stem)
+{
+    char *path = g_strconcat(stem, ".tms", NULL);
+    for (unsigned number = 2; g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK); number++) {
+        g_free(path);
+        path = g_strdup_printf("%s-%u.tms", stem, number);
+    }
+    return path;
+}
+
 static tms_status check_replaceable(const char *path, const struct stat *old, struct tms_error *error)
 {
     if (faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) != 0)

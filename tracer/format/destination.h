@@ -14,6 +14,9 @@ struct tms_destination {
 /* Whether `path` is a regular file that starts as a trace does. */
 bool tms_is_trace(const char *path);
 
+/* Returns a path, for g_free, that nothing has yet: `STEM.tms`, or else `STEM-2.tms` and so on. */
+char *tms_destination_unused(const char *stem);
+
 /* `-` is standard output. That, and the path of a descriptor, are written to as they are. */
 tms_status tms_destination_open(struct tms_destination *destination, const char *path,
                                 struct tms_error *error);

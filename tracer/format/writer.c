@@ -110,6 +110,13 @@ void tms_writer_flush(struct tms_writer *writer)
     writer->records_written += records;
 }
 
+void tms_writer_pulse(struct tms_writer *writer, tms_span now_ns)
+{
+    tms_writer_flush(writer);
+    g_autoptr(GString) nothing = g_string_new(NULL);
+    write_chunk(writer, &(struct tms_chunk){.kind = TMS_CHUNK_PULSE, .last_ns = now_ns}, nothing);
+}
+
 static void end_stretch(struct tms_writer *writer)
 {
     tms_writer_flush(writer);

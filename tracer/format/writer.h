@@ -32,6 +32,9 @@ void tms_writer_merge_until(struct tms_writer *writer, tms_span until_ns);
 /* Hands all records so far to the system, so that they outlive this process. */
 void tms_writer_flush(struct tms_writer *writer);
 
+/* Flushes, and tells whoever is reading as it is written that the run has come to `now_ns`. */
+void tms_writer_pulse(struct tms_writer *writer, tms_span now_ns);
+
 /* Returns the first failure to write, if there has been one. */
 tms_status tms_writer_status(const struct tms_writer *writer, struct tms_error *error);
 

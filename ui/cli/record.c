@@ -1,17 +1,9 @@
 #include <string.h>
 
 #include "tracer/base/text.h"
-#include "ui/cli/recorder.h"
-
-static char *unused_name(void)
-{
-    char *name = g_strdup("timerscope.tms");
-    for (unsigned number = 2; g_file_test(name, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK); number++) {
-        g_free(name);
-        name = g_strdup_printf("timerscope-%u.tms", number);
-    }
-    return name;
-}
+#include "tracer/format/destination.h"
+#include "ui/cli/child.h"
+#include "ui/cli/flight.h"
 
 static void summarise(const char *path)
 {
@@ -34,30 +26,49 @@ static int record(const struct tms_target_options *target, const struct tms_argu
         return tms_error_print(&(struct tms_error){
             TMS_INVALID, "standard output is the command's; give -o a file, or a pipe such as >(gzip)"});
     g_autoptr(GPtrArray) command_line = tms_recorder_arguments(target, arguments, output, &error);
-    int status;
-    bool started;
-    if (!command_line || tms_recorder_run(command_line, &status, &started, &error))
+    int started[2];
+    if (!command_line || tms_recorder_ask_start(command_line, started, &error))
         return tms_error_print(&error);
-    if (started)
+    const sigset_t mask = tms_children_begin();
+    const pid_t recorder = tms_child_start(tms_child_exec, command_line, &mask, &error);
+    int status =
+        recorder < 0 ? tms_error_print(&error) : tms_recorder_status(tms_child_wait(recorder, recorder));
+    if (tms_recorder_has_started(started))
         summarise(output);
     return status;
 }
 
 int tms_record_main(const struct tms_command_info *command, int argc, char **argv)
 {
-    g_autofree char *output = NULL;
+    struct tms_flight_options flight = {0};
     struct tms_target_options target = {0};
     const GOptionEntry options[] = {
-        TMS_OPTION_TEXT("output", 'o', &output, "TRACE", "Write the trace here, not to an unused name"),
+        TMS_OPTION_TEXT("output", 'o', &flight.output, "TRACE",
+                        "Write the trace here, not to an unused name; with --trigger, a folder"),
         TMS_TARGET_OPTIONS(target),
+        TMS_OPTION_LIST("trigger", &flight.triggers, "LIMIT",
+                        "Write only a trace around each incident, such as 'late>50ms' or 'stall>1s'"),
+        TMS_OPTION_TEXT("keep", 0, &flight.keep, "DURATION",
+                        "How much from before an incident (default 30s)"),
+        TMS_OPTION_TEXT("disk", 0, &flight.disk, "SIZE",
+                        "Remove this run's oldest incidents beyond this (default 1G)"),
         {0},
     };
     struct tms_error error;
     struct tms_arguments arguments;
     tms_status parsed = tms_cli_parse(command, options, argc, argv, -1, &arguments, &error);
-    if (!output)
-        output = unused_name();
-    int status = parsed ? tms_error_print(&error) : record(&target, &arguments, output);
+    if (!parsed && !flight.triggers && (flight.keep || flight.disk))
+        parsed =
+            tms_fail(&error, TMS_INVALID, "--keep and --disk are for incidents; add --trigger 'late>50ms'");
+    if (!flight.triggers && !flight.output)
+        flight.output = tms_destination_unused("timerscope");
+    int status = parsed            ? tms_error_print(&error)
+                 : flight.triggers ? tms_flight_run(&flight, &target, &arguments)
+                                   : record(&target, &arguments, flight.output);
     tms_target_options_fini(&target);
+    g_strfreev(flight.triggers);
+    g_free(flight.keep);
+    g_free(flight.disk);
+    g_free(flight.output);
     return status;
 }

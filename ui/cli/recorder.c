@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,55 +82,31 @@ GPtrArray *tms_recorder_arguments(const struct tms_target_options *target,
     return line;
 }
 
-/* A signal from the terminal has reached the recorder too; one from `kill` has not. */
-static int wait_passing_signals(pid_t recorder, const sigset_t *signals)
+int tms_recorder_status(int ended)
 {
-    int status = 0;
-    while (waitpid(recorder, &status, WNOHANG) == 0) {
-        siginfo_t caught;
-        if (sigwaitinfo(signals, &caught) > 0 && caught.si_signo != SIGCHLD && caught.si_code != SI_KERNEL)
-            kill(recorder, caught.si_signo);
-    }
-    return status;
+    struct tms_error error;
+    if (!WIFSIGNALED(ended))
+        return WEXITSTATUS(ended);
+    tms_error_set(&error, TMS_REFUSED,
+                  "the recorder was ended by signal %d; what it had written can still be read",
+                  WTERMSIG(ended));
+    return tms_error_print(&error);
 }
 
-static void restore_signals(gpointer mask)
+tms_status tms_recorder_ask_start(GPtrArray *command_line, int ends[2], struct tms_error *error)
 {
-    sigprocmask(SIG_SETMASK, mask, NULL);
-}
-
-tms_status tms_recorder_run(GPtrArray *command_line, int *status, bool *started, struct tms_error *error)
-{
-    int ends[2];
-    if (pipe(ends) != 0)
+    if (pipe2(ends, O_NONBLOCK) != 0)
         return tms_fail(error, TMS_REFUSED, "cannot make a pipe: %s", g_strerror(errno));
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
     g_ptr_array_insert(command_line, 1, g_strdup_printf("--started-fd=%d", ends[1]));
-    sigset_t signals;
-    sigset_t before;
-    sigemptyset(&signals);
-    static const int passed[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
-    for (size_t i = 0; i < G_N_ELEMENTS(passed); i++)
-        sigaddset(&signals, passed[i]);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &signals, &before);
-    GPid recorder;
-    g_autoptr(GError) failure = NULL;
-    g_spawn_async(NULL, (char **)command_line->pdata, NULL,
-                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN,
-                  restore_signals, &before, &recorder, &failure);
-    close(ends[1]);
-    int ended = failure ? 0 : wait_passing_signals(recorder, &signals);
-    char byte;
-    *started = read(ends[0], &byte, 1) == 1;
-    close(ends[0]);
-    if (failure)
-        return tms_fail(error, TMS_REFUSED, "cannot start the recorder: %s", failure->message);
-    if (WIFSIGNALED(ended))
-        return tms_fail(error, TMS_REFUSED,
-                        "the recorder was ended by signal %d; what it had written can still be read",
-                        WTERMSIG(ended));
-    *status = WEXITSTATUS(ended);
     return TMS_OK;
+}
+
+bool tms_recorder_has_started(const int ends[2])
+{
+    char byte;
+    bool started = read(ends[0], &byte, 1) == 1;
+    close(ends[0]);
+    close(ends[1]);
+    return started;
 }

@@ -29,9 +29,13 @@ GPtrArray *tms_recorder_arguments(const struct tms_target_options *target,
                                   const struct tms_arguments *arguments, const char *output,
                                   struct tms_error *error);
 
-/* Runs the recorder to its end, passing signals on to it. `status` is its exit status; it has printed its own
- * errors. `started` tells whether it wrote a trace. */
-tms_status tms_recorder_run(GPtrArray *command_line, int *status, bool *started, struct tms_error *error);
+/* Adds a pipe to the command line, on which the recorder says whether it wrote a trace. Once it has ended,
+ * tms_recorder_has_started reads and closes that. */
+tms_status tms_recorder_ask_start(GPtrArray *command_line, int ends[2], struct tms_error *error);
+bool tms_recorder_has_started(const int ends[2]);
+
+/* Returns the exit status for the way in which it ended. It has printed its own errors. */
+int tms_recorder_status(int ended);
 
 /* Returns the recorder's path for g_free, or NULL if it was not built. */
 char *tms_recorder_path(struct tms_error *error);

@@ -12,10 +12,19 @@ int tms_view_main(const struct tms_command_info *command, int argc, char **argv)
     };
     struct tms_error error;
     struct tms_arguments arguments;
-    g_autofree char *path = tms_cli_parse(command, options, argc, argv, 1, &arguments, &error)
-                                ? NULL
-                                : tms_input_trace(arguments.operands[0], &error);
-    int status = path ? tms_viewer_show(&viewer, path) : tms_error_print(&error);
+    tms_status failed = tms_cli_parse(command, options, argc, argv, -1, &arguments, &error);
+    for (char **rest = failed ? NULL : arguments.after_dashes; rest && *rest; rest++)
+        arguments.operands[arguments.operand_count++] = *rest;
+    if (!failed && (arguments.operand_count < 1 || arguments.operand_count > 2))
+        failed = tms_fail(&error, TMS_INVALID,
+                          "give one trace, or an old and a new one; usage: timerscope view %s",
+                          command->arguments);
+    g_autofree char *first = failed ? NULL : tms_input_trace(arguments.operands[0], &error);
+    g_autofree char *last = first && arguments.operand_count == 2
+                                ? tms_input_trace(arguments.operands[1], &error)
+                                : g_steal_pointer(&first);
+    int status =
+        last ? tms_viewer_show(&viewer, &(struct tms_view_source){last, first}) : tms_error_print(&error);
     tms_viewer_options_fini(&viewer);
     return status;
 }

@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tracer/base/clock.h"
 #include "tracer/base/helper.h"
+#include "ui/cli/child.h"
 #include "ui/term/term.h"
 #include "ui/view/canvas.h"
 
@@ -30,7 +32,7 @@ static tms_status read_size(const char *text, int64_t most, int64_t *width, int6
                : TMS_OK;
 }
 
-static tms_status become_window(const struct tms_viewer_options *viewer, const char *path,
+static tms_status become_window(const struct tms_viewer_options *viewer, const struct tms_view_source *source,
                                 struct tms_error *error)
 {
     int64_t width = 1280;
@@ -47,9 +49,18 @@ static tms_status become_window(const struct tms_viewer_options *viewer, const c
     g_ptr_array_add(line, g_strdup_printf("--height=%d", (int)height));
     g_ptr_array_add(line, g_strdup_printf("--scale=%de-2", (int)percent));
     g_ptr_array_add(line, g_strconcat("--keys=", viewer->keys, NULL));
-    if (viewer->png)
-        g_ptr_array_add(line, g_strconcat("--png=", viewer->png, NULL));
-    g_ptr_array_add(line, g_strconcat(*path == '-' ? "./" : "", path, NULL));
+    const char *const files[][2] = {{"--png=", viewer->png},
+                                    {"--path=", source->path},
+                                    {"--old-path=", source->old_path},
+                                    {"--copy=", source->copy}};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        if (files[i][1])
+            g_ptr_array_add(line, g_strconcat(files[i][0], files[i][1], NULL));
+    }
+    g_ptr_array_add(line, g_strdup_printf("--feed=%d", source->feed));
+    g_ptr_array_add(line, g_strdup_printf("--keep-ns=%" G_GINT64_FORMAT, source->keep_ns));
+    g_ptr_array_add(line, g_strdup_printf("--grouping=%d", source->grouping));
+    g_ptr_array_add(line, g_strdup_printf("--quits=%d", source->quits));
     g_ptr_array_add(line, NULL);
     execv(line->pdata[0], (char **)line->pdata);
     if (errno == ENOENT)
@@ -59,37 +70,52 @@ static tms_status become_window(const struct tms_viewer_options *viewer, const c
     return tms_fail_file(error, line->pdata[0], errno);
 }
 
+/* A live trace is drawn as it ends. */
+static void await_end(struct tms_view *view, const sigset_t *stoppers, int *caught)
+{
+    const struct timespec pause = tms_timespec_of(20 * TMS_MS);
+    while (!*caught && tms_view_is_live(view))
+        *caught = MAX(sigtimedwait(stoppers, NULL, &pause), 0);
+    tms_view_finish(view);
+}
+
 /* With no terminal to draw on, one frame is printed. */
-static tms_status show_in_text(const struct tms_viewer_options *viewer, struct tms_view *view,
+static tms_status show_in_text(const struct tms_viewer_options *viewer, struct tms_view *view, int *caught,
                                struct tms_error *error)
 {
     int64_t columns = 100;
     int64_t rows = 30;
     if (read_size(viewer->size, 1000, &columns, &rows, error))
         return TMS_INVALID;
-    struct tms_surface surface = {(int)columns, (int)rows, viewer->ascii ? 1 : 2, viewer->ascii ? 1 : 4,
-                                  false};
-    if (viewer->keys || !isatty(STDOUT_FILENO))
-        tms_view_type(view, surface, viewer->keys ? viewer->keys : "");
-    if (isatty(STDOUT_FILENO))
-        return tms_term_run(view, viewer->ascii, error);
+    const struct tms_surface surface = {(int)columns, (int)rows, viewer->ascii ? 1 : 2, viewer->ascii ? 1 : 4,
+                                        false};
+    const sigset_t stoppers = tms_stopping_signals();
+    if (isatty(STDOUT_FILENO)) {
+        if (viewer->keys)
+            tms_view_type(view, surface, viewer->keys);
+        sigprocmask(SIG_BLOCK, &stoppers, NULL);
+        return tms_term_run(view, viewer->ascii, &stoppers, caught, error);
+    }
+    await_end(view, &stoppers, caught);
+    tms_view_type(view, surface, viewer->keys ? viewer->keys : "");
     g_autofree char *text = tms_canvas_text(tms_view_frame(view, surface, 0));
     fputs(text, stdout);
     return TMS_OK;
 }
 
-int tms_viewer_show(const struct tms_viewer_options *viewer, const char *path)
+int tms_viewer_show(const struct tms_viewer_options *viewer, const struct tms_view_source *source)
 {
     struct tms_error error;
     if (viewer->gui || viewer->png) {
-        become_window(viewer, path, &error);
+        become_window(viewer, source, &error);
         return tms_error_print(&error);
     }
-    struct tms_store *store = tms_store_open(path, TMS_STORE_BINS, &error);
-    if (!store)
+    struct tms_view *view = tms_view_open(source, &error);
+    if (!view)
+        return error.status ? tms_error_print(&error) : 0;
+    int caught = 0;
+    tms_status status = show_in_text(viewer, view, &caught, &error);
+    if (tms_view_free(view, status ? NULL : &error) || status)
         return tms_error_print(&error);
-    struct tms_view *view = tms_view_new(store);
-    tms_status status = show_in_text(viewer, view, &error);
-    tms_view_free(view);
-    return status ? tms_error_print(&error) : tms_cli_flush(stdout, "standard output");
+    return caught ? 128 + caught : tms_cli_flush(stdout, "standard output");
 }

@@ -3,6 +3,7 @@
 #define TMS_CLI_VIEWER_H
 
 #include "ui/cli/cli.h"
+#include "ui/view/view.h"
 
 struct tms_viewer_options {
     char *png, *keys, *size, *scale;
@@ -21,7 +22,7 @@ struct tms_viewer_options {
 
 void tms_viewer_options_fini(struct tms_viewer_options *viewer);
 
-/* `path` is a file that can seek. Returns the exit status; for a window or picture, it does not return. */
-int tms_viewer_show(const struct tms_viewer_options *viewer, const char *path);
+/* Returns the exit status; for a window or picture, it does not return. */
+int tms_viewer_show(const struct tms_viewer_options *viewer, const struct tms_view_source *source);
 
 #endif

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "tracer/base/clock.h"
@@ -22,7 +23,8 @@ enum { ESCAPE_DELAY_MS = 25, MOUSE_QUEUE = 8 };
 struct term {
     struct tms_view *view;
     struct tms_surface surface;
-    int input;
+    int input, signals;
+    int caught;
     bool coloured;
     short pairs[TMS_INKS][TMS_INKS];
     short pair_count;
@@ -43,7 +45,7 @@ static void on_fatal_signal(int signal)
 
 static void catch_fatal_signals(void (*handler)(int))
 {
-    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGTRAP};
+    static const int fatal[] = {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGTRAP};
     const struct sigaction once = {.sa_handler = handler, .sa_flags = (int)(SA_RESETHAND | SA_NODEFER)};
     for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
         sigaction(fatal[i], &once, NULL);
@@ -134,12 +136,15 @@ static gunichar key_for(wint_t code)
 }
 
 /* Waits as long as the view allows, and hands it all the input that there is. Returns false if the terminal
- * has gone. */
+ * has gone, or a signal has come. */
 static bool take_input(struct term *term)
 {
-    struct pollfd input = {term->input, POLLIN, 0};
-    if (poll(&input, 1, tms_view_timeout_ms(term->view)) > 0 &&
-        (input.revents & (POLLHUP | POLLERR | POLLNVAL)))
+    struct pollfd ready[] = {{term->input, POLLIN, 0}, {term->signals, POLLIN, 0}};
+    struct signalfd_siginfo signal;
+    poll(ready, G_N_ELEMENTS(ready), tms_view_timeout_ms(term->view));
+    if (ready[1].revents && read(term->signals, &signal, sizeof signal) > 0)
+        term->caught = (int)signal.ssi_signo;
+    if (term->caught || (ready[0].revents & (POLLHUP | POLLERR | POLLNVAL)))
         return false;
     wint_t code;
     for (int kind; !tms_view_has_quit(term->view) && (kind = get_wch(&code)) != ERR;) {
@@ -171,7 +176,8 @@ static void set_up(struct term *term)
     term->coloured = has_colors() && !(no_colour && *no_colour) && start_color() == OK;
 }
 
-tms_status tms_term_run(struct tms_view *view, bool ascii, struct tms_error *error)
+tms_status tms_term_run(struct tms_view *view, bool ascii, const sigset_t *stoppers, int *caught,
+                        struct tms_error *error)
 {
     setlocale(LC_CTYPE, "");
     FILE *keys = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
@@ -186,8 +192,10 @@ tms_status tms_term_run(struct tms_view *view, bool ascii, struct tms_error *err
     }
     /* The Linux console's fonts have no braille. */
     ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0 || g_strcmp0(g_getenv("TERM"), "linux") == 0;
-    struct term term = {
-        .view = view, .surface = {.dots_x = ascii ? 1 : 2, .dots_y = ascii ? 1 : 4}, .input = fileno(keys)};
+    struct term term = {.view = view,
+                        .surface = {.dots_x = ascii ? 1 : 2, .dots_y = ascii ? 1 : 4},
+                        .input = fileno(keys),
+                        .signals = signalfd(-1, stoppers, SFD_CLOEXEC)};
     catch_fatal_signals(on_fatal_signal);
     set_up(&term);
     do {
@@ -197,6 +205,8 @@ tms_status tms_term_run(struct tms_view *view, bool ascii, struct tms_error *err
     restore();
     catch_fatal_signals(SIG_DFL);
     delscreen(screen);
+    close(term.signals);
+    *caught = term.caught;
     if (keys != stdin)
         fclose(keys);
     return TMS_OK;

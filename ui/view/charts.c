@@ -65,17 +65,45 @@ static void draw_heading(struct tms_view *view, int x, int y, const char *title,
     tms_scene_text(&view->scene, x + 2, y, TMS_REST, TMS_STYLE(TMS_INK_DIM), detail);
 }
 
-static void draw_lateness(struct tms_view *view, struct tms_rect cells, const struct tms_bin *columns)
+/* The two ranges that a column has. */
+static bool range_of(const struct tms_bin *column, bool drift, tms_span *low, tms_span *high)
+{
+    *low = drift ? column->min_drift_ns : column->min_ns;
+    *high = drift ? column->max_drift_ns : column->max_ns;
+    return column->count && *low <= *high;
+}
+
+/* Starts a chart that has room for both traces, and draws the older, if there is one, behind what is to come.
+ */
+static struct chart start_with_old(struct tms_view *view, struct tms_rect cells,
+                                   const struct tms_bin *columns, const struct tms_bin *old, bool drift)
 {
     tms_span least = 0;
     tms_span most = 0;
-    int filled = 0;
-    for (int i = 0; i < view->grid.count; i++) {
-        least = columns[i].count ? MIN(least, columns[i].min_ns) : least;
-        most = columns[i].count ? MAX(most, columns[i].max_ns) : most;
-        filled += columns[i].count > 0;
+    tms_span low;
+    tms_span high;
+    for (int i = 0; i < view->grid.count * (old ? 2 : 1); i++) {
+        if (range_of(i < view->grid.count ? &columns[i] : &old[i - view->grid.count], drift, &low, &high)) {
+            least = MIN(least, low);
+            most = MAX(most, high);
+        }
     }
     const struct chart chart = start_chart(view, cells, least, most);
+    for (int i = 0; old && i < view->grid.count; i++) {
+        if (range_of(&old[i], drift, &low, &high))
+            draw_range(view, &chart, i, drift ? low : MIN(low, 0), drift ? high : MAX(high, 0), 2,
+                       TMS_INK_WORK, 'o');
+    }
+    return chart;
+}
+
+static void draw_lateness(struct tms_view *view, struct tms_rect cells, const struct tms_bin *columns,
+                          const struct tms_bin *old)
+{
+    int filled = 0;
+    for (int i = 0; i < view->grid.count; i++)
+        filled += columns[i].count > 0;
+    const struct chart chart = start_with_old(view, cells, columns, old, false);
     const bool sparse = filled < view->grid.count / 4;
     for (int pass = 0; pass < 2; pass++) {
         for (int i = 0; i < view->grid.count; i++) {
@@ -95,15 +123,10 @@ static void draw_lateness(struct tms_view *view, struct tms_rect cells, const st
     }
 }
 
-static void draw_drift(struct tms_view *view, struct tms_rect cells, const struct tms_bin *columns)
+static void draw_drift(struct tms_view *view, struct tms_rect cells, const struct tms_bin *columns,
+                       const struct tms_bin *old)
 {
-    tms_span least = 0;
-    tms_span most = 0;
-    for (int i = 0; i < view->grid.count; i++) {
-        least = columns[i].count ? MIN(least, columns[i].min_drift_ns) : least;
-        most = columns[i].count ? MAX(most, columns[i].max_drift_ns) : most;
-    }
-    const struct chart chart = start_chart(view, cells, least, most);
+    const struct chart chart = start_with_old(view, cells, columns, old, true);
     const struct tms_bin *last = NULL;
     for (int i = 0; i < view->grid.count; i++) {
         const struct tms_bin *column = &columns[i];
@@ -134,17 +157,22 @@ void tms_draw_charts(struct tms_view *view, struct tms_rect cells)
         tms_plot_strip(view, (struct tms_rect){plot.x, cells.y, plot.width, strip_height});
     tms_plot_time_axis(view, plot.y, bottom);
     const struct tms_bin *columns = tms_plot_columns(view, tms_lane_of(figures->id, false), &view->grid);
+    const struct tms_bin *old = tms_plot_old_columns(view, figures, false, &view->grid);
     g_autofree char *name = tms_series_words(figures->series);
     g_autofree char *title = g_strconcat("Lateness of ", name, NULL);
-    draw_heading(view, cells.x, top, title, figures->has_drift ? "" : "(no period, so no drift)");
-    draw_lateness(view, (struct tms_rect){plot.x, plot.y, plot.width, MAX(middle - plot.y, 1)}, columns);
+    draw_heading(view, cells.x, top, title,
+                 old                  ? "the old trace is in grey, or as o"
+                 : figures->has_drift ? ""
+                                      : "(no period, so no drift)");
+    draw_lateness(view, (struct tms_rect){plot.x, plot.y, plot.width, MAX(middle - plot.y, 1)}, columns, old);
     if (two) {
         tms_scene_fill(&view->scene,
                        tms_dots_of(&view->scene, (struct tms_rect){cells.x, middle, cells.width, 1}),
                        TMS_INK_PAPER, ' ');
         draw_heading(view, cells.x, middle, "Drift",
                      "0 is the ideal grid: the first deadline, then every period");
-        draw_drift(view, (struct tms_rect){plot.x, middle + 1, plot.width, bottom - middle - 1}, columns);
+        draw_drift(view, (struct tms_rect){plot.x, middle + 1, plot.width, bottom - middle - 1}, columns,
+                   old);
     }
     tms_plot_markers(view);
 }

@@ -48,17 +48,27 @@ void tms_draw_title(struct tms_view *view)
             scene, x, 0, TMS_REST,
             current ? TMS_STYLE(TMS_INK_PAPER, TMS_INK_ACCENT, true) : TMS_STYLE(TMS_INK_TEXT), tab);
     }
-    g_autofree char *words = tms_trace_words(view->trace);
+    g_autofree char *words = !view->live
+                                 ? tms_trace_words(view->trace)
+                                 : g_strdup_printf("%s: %s firing%s in the last %s", tms_view_title(view),
+                                                   tms_count_text(view->trace->tally.firings).text,
+                                                   tms_plural(view->trace->tally.firings),
+                                                   tms_duration_text(view->last_ns - view->first_ns).text);
     int room = MAX(columns - x - 2, 0);
+    const char *figures = view->live ? words + strlen(tms_view_title(view)) + strlen(": ") : words;
     tms_scene_text(scene, x + 1, 0, -room, TMS_STYLE(TMS_INK_DIM),
-                   (int)strlen(words) <= room || !view->trace->info.title ? words : view->trace->info.title);
+                   (int)strlen(words) <= room     ? words
+                   : (int)strlen(figures) <= room ? figures
+                                                  : tms_view_title(view));
 }
 
 static char *state_words(const struct tms_view *view)
 {
     GString *text = g_string_new(NULL);
-    if (tms_store_progress(view->store) >= 0)
-        g_string_append_printf(text, "  reading %d%%", tms_store_progress(view->store));
+    if (tms_view_progress(view) >= 0)
+        g_string_append_printf(text, "  reading %d%%", tms_view_progress(view));
+    if (view->live)
+        tms_live_describe(view->live, text);
     if (view->playing || view->has_playhead || view->speed != 1)
         g_string_append_printf(text, view->speed >= 1 ? "  %s x%.0f" : "  %s x1/%.0f",
                                view->playing ? "playing" : "paused",
@@ -98,7 +108,7 @@ void tms_draw_foot(struct tms_view *view)
     fill_cells(view, (struct tms_rect){0, row, scene->surface.columns, 1}, TMS_INK_PANEL);
     int x = 1;
     for (const struct tms_binding *binding = tms_bindings; binding->act; binding++) {
-        if (!binding->bar || !(binding->pages >> view->page & 1) ||
+        if (!binding->bar || !tms_binding_applies(view, binding) || !(binding->pages >> view->page & 1) ||
             x + (int)(strlen(binding->label) + strlen(binding->bar)) >= scene->surface.columns)
             continue;
         x = tms_scene_text(scene, x, row, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true),
@@ -112,7 +122,7 @@ void tms_draw_help(struct tms_view *view)
     const struct tms_surface *surface = &view->scene.surface;
     struct tms_rect box = {.width = MIN(HELP_WIDTH, surface->columns), .height = 4};
     for (const struct tms_binding *binding = tms_bindings; binding->act; binding++)
-        box.height += binding->help != NULL;
+        box.height += binding->help && tms_binding_applies(view, binding);
     box.x = (surface->columns - box.width) / 2;
     box.y = MAX((surface->rows - box.height) / 2, 0);
     fill_cells(view, box, TMS_INK_SELECTED);
@@ -120,7 +130,7 @@ void tms_draw_help(struct tms_view *view)
     tms_scene_text(&view->scene, box.x + 2, y++, TMS_REST, TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true),
                    "Keys (any key closes this)");
     for (const struct tms_binding *binding = tms_bindings; binding->act; binding++) {
-        if (!binding->help)
+        if (!binding->help || !tms_binding_applies(view, binding))
             continue;
         tms_scene_text(&view->scene, box.x + 2, ++y, TMS_REST, TMS_STYLE(TMS_INK_ACCENT, TMS_INK_NONE, true),
                        binding->label);

@@ -31,6 +31,7 @@ static void next_page(struct tms_view *view, int amount)
 
 static void move_step(struct tms_view *view, int amount)
 {
+    tms_live_pause(view);
     view->playing = false;
     view->step = MAX(MIN(view->step + amount, (int)tms_store_steps(view->store)->len - 1), 0);
 }
@@ -46,6 +47,7 @@ static void zoom(struct tms_view *view, int direction)
 
 static void pan(struct tms_view *view, int direction)
 {
+    tms_live_pause(view);
     if (view->page == TMS_PAGE_ENGINE)
         move_step(view, direction);
     else
@@ -115,7 +117,8 @@ static void go_to_worst(struct tms_view *view, int closely)
 static void fit(struct tms_view *view, G_GNUC_UNUSED int amount)
 {
     view->has_playhead = view->playing;
-    tms_window_set(view, 0, TMS_NEVER);
+    if (!tms_live_zoom(view, G_MAXINT))
+        tms_window_set(view, 0, TMS_NEVER);
 }
 
 static void explain(struct tms_view *view, G_GNUC_UNUSED int amount)
@@ -183,6 +186,23 @@ static void quit(struct tms_view *view, G_GNUC_UNUSED int amount)
 const struct tms_binding tms_bindings[] = {
     {{'q', 'Q'}, "q", "quit", "quit", ALL, quit, 0},
     {{'?', 'h'}, "?", "help", "this help", ALL, help, 0},
+    {{' ', 'p'},
+     "Space",
+     "pause",
+     "pause, or follow again; capture goes on",
+     ALL,
+     tms_live_toggle,
+     0,
+     TMS_IF_LIVE},
+    {{'g'},
+     "g",
+     "group",
+     "a row for each series, thread or process",
+     ALL & ~ENGINE,
+     tms_live_group,
+     1,
+     TMS_IF_LIVE},
+    {{'S'}, "S", "save", "save all that is held as a trace", ALL, tms_live_save, 0, TMS_IF_LIVE},
     {{'1'}, "1-5, Tab", NULL, "choose a view", 0, show_page, TMS_PAGE_OVERVIEW},
     {{'2'}, .act = show_page, .amount = TMS_PAGE_TIMELINE},
     {{'3'}, .act = show_page, .amount = TMS_PAGE_CHARTS},
@@ -205,9 +225,16 @@ const struct tms_binding tms_bindings[] = {
     {{'N'}, .act = next_late, .amount = -1},
     {{','}, ", .", "step", "previous and next firing, or step of the engine", IN_TIME | ENGINE, step, -1},
     {{'.'}, .act = step, .amount = 1},
-    {{' '}, "Space", "play", "replay on a moving clock, skipping idle gaps", ALL, play, 0},
-    {{'['}, "[ ]", "speed", "halve and double the speed of the replay", IN_TIME | ENGINE, change_speed, -1},
-    {{']'}, .act = change_speed, .amount = 1},
+    {{' '}, "Space", "play", "replay on a moving clock, skipping idle gaps", ALL, play, 0, TMS_IF_STORED},
+    {{'['},
+     "[ ]",
+     "speed",
+     "halve and double the speed of the replay",
+     IN_TIME | ENGINE,
+     change_speed,
+     -1,
+     TMS_IF_STORED},
+    {{']'}, .act = change_speed, .amount = 1, .when = TMS_IF_STORED},
     {{'f'}, "f", "fit", "fit the whole trace", RANGED, fit, 0},
     {{'/'}, "/", "filter", "filter by name, culprit or cause", ALL & ~ENGINE, start_filter, 0},
     {{'o'}, "o/O", "sort", "next and previous order of the series", OVERVIEW, change_sort, 1},
@@ -253,7 +280,8 @@ void tms_view_key(struct tms_view *view, gunichar key)
         return;
     }
     for (const struct tms_binding *binding = tms_bindings; key && binding->act; binding++) {
-        if (key == binding->keys[0] || key == binding->keys[1] || key == binding->keys[2])
+        if (tms_binding_applies(view, binding) &&
+            (key == binding->keys[0] || key == binding->keys[1] || key == binding->keys[2]))
             binding->act(view, binding->amount);
     }
 }

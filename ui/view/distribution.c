@@ -19,11 +19,16 @@ static int x_of(const struct scale *scale, tms_span value)
     return (int)(CLAMP(share, 0, 1) * (scale->dots.width - 1));
 }
 
+/* Counts are on a log scale too, and start half a decade down, so that a single firing has a bar. */
+static int bar_height(struct tms_rect dots, uint64_t count, double decades)
+{
+    return count ? (int)ceil((log10((double)count) + 0.5) / (decades + 0.5) * dots.height) : 0;
+}
+
 static void draw_bar(struct tms_view *view, struct tms_rect dots, uint64_t count, double decades,
                      enum tms_ink ink)
 {
-    /* Counts are on a log scale too, and start half a decade down, so that a single firing has a bar. */
-    int height = count ? (int)ceil((log10((double)count) + 0.5) / (decades + 0.5) * dots.height) : 0;
+    int height = bar_height(dots, count, decades);
     int gap = view->scene.surface.has_pixels ? tms_hairline(view) : 0;
     tms_scene_fill(&view->scene,
                    (struct tms_rect){dots.x, dots.y + dots.height - height, dots.width - gap, height}, ink,
@@ -86,41 +91,62 @@ static void draw_percentile(struct tms_view *view, const struct scale *scale, co
                  1;
 }
 
+/* Returns the counts of the bars, for g_free: early, on time, and then along the scale. */
+static uint64_t *count_bars(const struct scale *scale, const struct tms_distribution *sorted, uint64_t *most)
+{
+    uint64_t *counts = g_new0(uint64_t, (size_t)scale->dots.width + 3);
+    for (size_t i = 0; i < sorted->bucket_count; i++) {
+        const tms_span value = sorted->buckets[i].max;
+        uint64_t *count = &counts[value > 0 ? 2 + x_of(scale, value) / scale->bar_width : !value];
+        *count += sorted->buckets[i].count;
+        *most = MAX(*most, *count);
+    }
+    return counts;
+}
+
+static tms_span least_late(const struct tms_distribution *sorted)
+{
+    size_t first = 0;
+    while (first < sorted->bucket_count && sorted->buckets[first].max <= 0)
+        first++;
+    return first < sorted->bucket_count ? sorted->buckets[first].max : TMS_NEVER;
+}
+
 static void draw_histogram(struct tms_view *view, struct tms_rect cells,
-                           const struct tms_distribution *sorted)
+                           const struct tms_distribution *sorted, const struct tms_distribution *old)
 {
     struct tms_scene *scene = &view->scene;
     const int before = EARLY_CELLS + ZERO_CELLS;
-    size_t first_late = 0;
-    uint64_t early = 0;
-    uint64_t on_time = 0;
-    for (; first_late < sorted->bucket_count && sorted->buckets[first_late].max <= 0; first_late++)
-        *(sorted->buckets[first_late].max ? &early : &on_time) += sorted->buckets[first_late].count;
-    struct scale scale = {.dots = tms_dots_of(scene, (struct tms_rect){cells.x + before, cells.y,
-                                                                       cells.width - before, cells.height}),
-                          .low = first_late < sorted->bucket_count
-                                     ? MIN((int)log10((double)sorted->buckets[first_late].max), 5)
-                                     : 3,
-                          .high = MAX((int)log10((double)MAX(sorted->max, 1)) + 1, 7),
-                          .bar_width = scene->surface.has_pixels ? scene->surface.dots_x : 1};
-    g_autofree uint64_t *counts = g_new0(uint64_t, (size_t)scale.dots.width + 1);
-    uint64_t most = MAX(MAX(early, on_time), 1);
-    for (size_t i = first_late; i < sorted->bucket_count; i++) {
-        uint64_t *count = &counts[x_of(&scale, sorted->buckets[i].max) / scale.bar_width];
-        *count += sorted->buckets[i].count;
-        most = MAX(most, *count);
-    }
+    const tms_span least_ns = MIN(least_late(sorted), least_late(old));
+    const struct scale scale = {
+        .dots = tms_dots_of(scene,
+                            (struct tms_rect){cells.x + before, cells.y, cells.width - before, cells.height}),
+        .low = least_ns < TMS_NEVER ? MIN((int)log10((double)least_ns), 5) : 3,
+        .high = MAX((int)log10((double)MAX(MAX(sorted->max, old->max), 1)) + 1, 7),
+        .bar_width = scene->surface.has_pixels ? scene->surface.dots_x : 1};
+    uint64_t most = 1;
+    g_autofree uint64_t *counts = count_bars(&scale, sorted, &most);
+    g_autofree uint64_t *old_counts = count_bars(&scale, old, &most);
     const int decades = MAX((int)ceil(log10((double)most)), 1);
     draw_axes(view, cells, &scale, decades);
-    draw_bar(view, tms_dots_of(scene, (struct tms_rect){cells.x + 1, cells.y, 3, cells.height}), early,
-             decades, TMS_INK_DIM);
-    draw_bar(view, tms_dots_of(scene, (struct tms_rect){cells.x + EARLY_CELLS, cells.y, 3, cells.height}),
-             on_time, decades, TMS_INK_FINE);
-    for (int x = 0; x < scale.dots.width; x += scale.bar_width) {
-        struct tms_rect bar = {scale.dots.x + x, scale.dots.y, scale.bar_width, scale.dots.height};
-        draw_bar(view, bar, counts[x / scale.bar_width], decades,
-                 x > x_of(&scale, TMS_LATE_NS) ? TMS_INK_WARNING : TMS_INK_ACCENT);
+
+    for (int i = 0, x = -2 * scale.bar_width; x < scale.dots.width; i++, x += scale.bar_width) {
+        const struct tms_rect bar =
+            i < 2 ? tms_dots_of(scene,
+                                (struct tms_rect){cells.x + (i ? EARLY_CELLS : 1), cells.y, 3, cells.height})
+                  : (struct tms_rect){scale.dots.x + x, scale.dots.y, scale.bar_width, scale.dots.height};
+        draw_bar(view, bar, counts[i], decades,
+                 i < 2                           ? (i ? TMS_INK_FINE : TMS_INK_DIM)
+                 : x > x_of(&scale, TMS_LATE_NS) ? TMS_INK_WARNING
+                                                 : TMS_INK_ACCENT);
+        if (old_counts[i])
+            tms_scene_fill(
+                scene,
+                (struct tms_rect){bar.x, bar.y + bar.height - bar_height(bar, old_counts[i], decades),
+                                  bar.width, scene->surface.has_pixels ? 3 * tms_hairline(view) : 1},
+                TMS_INK_BRIGHT, 'o');
     }
+
     int free_from = 0;
     draw_percentile(view, &scale, "p50", tms_distribution_at(sorted, TMS_P50), &free_from);
     draw_percentile(view, &scale, "p99", tms_distribution_at(sorted, TMS_P99), &free_from);
@@ -134,7 +160,7 @@ static void draw_figures(struct tms_view *view, int x, int y, const struct tms_d
         uint32_t ppm;
     } ranks[] = {{"p50", TMS_P50}, {"p99", TMS_P99}, {"max", 1000000},
                  {"min", 0},       {"p90", 900000},  {"p99.9", 999000}};
-    for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(ranks) && sorted->count; i++) {
         struct tms_label value = tms_duration_text(tms_distribution_at(sorted, ranks[i].ppm));
         if (x + (int)(strlen(ranks[i].name) + strlen(value.text)) >= view->scene.surface.columns)
             return;
@@ -191,12 +217,25 @@ void tms_draw_distribution(struct tms_view *view, struct tms_rect cells)
     struct tms_distribution sorted;
     tms_distribution_init(&sorted, &tally->late);
     draw_figures(view, cells.x, top + 1, &sorted);
+    const uint32_t old_series = tms_old_series(view, figures);
+    struct tms_distribution old = {0};
+    if (old_series != TMS_NO_SERIES) {
+        tms_distribution_init(&old, &tms_store_tally(view->overlay->store, old_series, view->from_ns,
+                                                     view->from_ns + view->span_ns)
+                                         ->late);
+        top++;
+        draw_figures(view,
+                     tms_scene_text(&view->scene, cells.x, top + 1, TMS_REST, TMS_STYLE(TMS_INK_BRIGHT),
+                                    "old (the marks): "),
+                     top + 1, &old);
+    }
     top += 3 + (cells.height > 24);
     int bottom = cells.y + cells.height - 1 -
                  (tally->trouble ? draw_shares(view, cells, tally->trouble->cause_ns) : 0);
     if (bottom > top)
         draw_histogram(view,
                        (struct tms_rect){cells.x + AXIS_WIDTH, top, cells.width - AXIS_WIDTH, bottom - top},
-                       &sorted);
+                       &sorted, &old);
+    tms_distribution_fini(&old);
     tms_distribution_fini(&sorted);
 }

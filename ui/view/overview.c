@@ -11,6 +11,13 @@ struct layout {
     int gap;
 };
 
+/* A series has one line, and a second for the older trace. */
+struct line {
+    struct tms_figures figures; /* `series` is NULL if the older trace has none */
+    bool old;
+    tms_span scale_ns;
+};
+
 static int used_by(const struct layout *layout)
 {
     int used =
@@ -20,13 +27,15 @@ static int used_by(const struct layout *layout)
     return used;
 }
 
-static struct layout lay_out(const struct tms_view *view, int shown, int width)
+static struct layout lay_out(const struct line *lines, int count, int width)
 {
     struct layout layout = {.name = (int)strlen("SERIES"), .spark = NARROWEST_SPARK, .gap = GAP};
     for (int column = 0; column < TMS_TABLE_COLUMNS; column++)
         layout.cells[column] = (int)strlen(tms_table_heading((enum tms_table_column)column));
-    for (int row = view->scroll; row < view->scroll + shown; row++) {
-        const struct tms_figures *figures = tms_row_at(view, row);
+    for (const struct line *line = lines; line < lines + count; line++) {
+        const struct tms_figures *figures = &line->figures;
+        if (!figures->series)
+            continue;
         g_autofree char *name = tms_text_printable(figures->series->name);
         layout.name = MAX(layout.name, MIN(tms_text_width(name), WIDEST_NAME));
         layout.culprit = MAX(layout.culprit,
@@ -59,20 +68,23 @@ static enum tms_ink ink_of(const struct tms_figures *figures, enum tms_table_col
     return column == TMS_TABLE_MISSED && figures->trouble->missed ? TMS_INK_WARNING : TMS_INK_TEXT;
 }
 
-/* With no figures it draws the headings. */
-static void draw_row(struct tms_view *view, const struct layout *layout, const struct tms_figures *figures,
-                     int x, int y)
+/* With no line it draws the headings. */
+static void draw_row(struct tms_view *view, const struct layout *layout, const struct line *line, int x,
+                     int y)
 {
+    const struct tms_figures *figures = line ? &line->figures : NULL;
     struct tms_scene *scene = &view->scene;
     enum tms_ink name_ink = !figures ? (view->sort == TMS_SORT_NAME ? TMS_INK_ACCENT : TMS_INK_DIM)
-                            : figures->series->housekeeping ? TMS_INK_DIM
-                                                            : TMS_INK_BRIGHT;
+                            : figures->series->housekeeping || line->old ? TMS_INK_DIM
+                                                                         : TMS_INK_BRIGHT;
     tms_scene_text(scene, x, y, layout->name, TMS_STYLE(name_ink),
-                   figures ? figures->series->name : "SERIES");
+                   !figures    ? "SERIES"
+                   : line->old ? "  old"
+                               : figures->series->name);
     x += layout->name + layout->gap;
     for (int i = 0; i < TMS_TABLE_COLUMNS; i++) {
         enum tms_table_column column = (enum tms_table_column)i;
-        enum tms_ink ink = figures                              ? ink_of(figures, column)
+        enum tms_ink ink = figures ? (line->old ? TMS_INK_DIM : ink_of(figures, column))
                            : view->sort == TMS_SORT_COLUMNS + i ? TMS_INK_ACCENT
                                                                 : TMS_INK_DIM;
         struct tms_label cell = figures ? tms_table_cell(figures, column) : (struct tms_label){""};
@@ -80,7 +92,8 @@ static void draw_row(struct tms_view *view, const struct layout *layout, const s
                        TMS_STYLE(ink), figures ? cell.text : tms_table_heading(column));
         x += layout->cells[i] ? layout->cells[i] + layout->gap : 0;
     }
-    tms_scene_text(scene, x, y, layout->culprit, TMS_STYLE(figures ? TMS_INK_TEXT : TMS_INK_DIM),
+    tms_scene_text(scene, x, y, layout->culprit,
+                   TMS_STYLE(figures && !line->old ? TMS_INK_TEXT : TMS_INK_DIM),
                    !figures           ? "CULPRIT"
                    : figures->culprit ? figures->culprit
                                       : "");
@@ -91,15 +104,33 @@ static void draw_row(struct tms_view *view, const struct layout *layout, const s
         tms_scene_text(scene, x, y, layout->spark, TMS_STYLE(TMS_INK_DIM),
                        layout->spark >= 18 ? "LATENESS OVER TIME" : "LATENESS");
     else if (layout->spark > 0)
-        tms_plot_sparkline(view,
-                           (struct tms_rect){dots.x, dots.y + inset, dots.width, dots.height - 2 * inset},
-                           tms_lane_of(figures->id, false));
+        tms_plot_sparkline(
+            view, (struct tms_rect){dots.x, dots.y + inset, dots.width, dots.height - 2 * inset},
+            line->old ? view->overlay->store : view->store, tms_lane_of(figures->id, false), line->scale_ns);
+}
+
+static const struct tms_change *change_of(const struct tms_view *view, const struct tms_figures *figures)
+{
+    const GArray *changes = view->overlay ? view->overlay->comparison.changes : NULL;
+    for (guint i = 0; changes && i < changes->len; i++) {
+        if (g_array_index(changes, struct tms_change, i).after.series == figures->series)
+            return &g_array_index(changes, struct tms_change, i);
+    }
+    return NULL;
 }
 
 /* Room that the table does not need tells the selected series' story. */
 static void draw_story(struct tms_view *view, struct tms_rect cells)
 {
     g_autoptr(GPtrArray) lines = tms_series_story(view->trace, tms_row_at(view, view->selected), NULL);
+    const struct tms_change *change = change_of(view, tms_row_at(view, view->selected));
+    if (change)
+        g_ptr_array_insert(lines, 0,
+                           change->regression ? g_strconcat("Worse: ", change->regression, ".", NULL)
+                           : change->improvement
+                               ? g_strconcat("Better: ", change->improvement, ".", NULL)
+                               : g_strdup(change->before.series ? "No change that matters."
+                                                                : "The old trace has no such series."));
     for (guint i = 0; i < lines->len && cells.height > 0; i++) {
         int used = tms_draw_wrapped(
             view, cells, TMS_STYLE(i ? TMS_INK_TEXT : TMS_INK_BRIGHT, TMS_INK_NONE, !i), lines->pdata[i]);
@@ -108,23 +139,56 @@ static void draw_story(struct tms_view *view, struct tms_rect cells)
     }
 }
 
+int tms_draw_stall(struct tms_view *view, struct tms_rect cells)
+{
+    const struct tms_tally *tally = &view->trace->tally;
+    if (!tally->stalls->len)
+        return 0;
+    const struct tms_event *stalls = (const void *)tally->stalls->data;
+    const struct tms_event *stall = stalls;
+    for (guint i = 1; view->live && i < tally->stalls->len; i++)
+        stall = stalls[i].at_ns > stall->at_ns ? &stalls[i] : stall;
+    g_autofree char *words = tms_stall_words(view->trace, stall);
+    g_autofree char *line = tally->stall_count == 1
+                                ? g_strconcat("Stall: ", words, NULL)
+                                : g_strdup_printf("%s of %s stalls: %s", view->live ? "Last" : "Worst",
+                                                  tms_count_text(tally->stall_count).text, words);
+    const int rows = 1 + ((int)g_utf8_strlen(line, -1) > cells.width);
+    return tms_draw_wrapped(view,
+                            (struct tms_rect){cells.x, cells.y + cells.height - rows, cells.width, rows},
+                            TMS_STYLE(TMS_INK_WARNING), line);
+}
+
 void tms_draw_overview(struct tms_view *view, struct tms_rect cells)
 {
-    int shown = tms_rows_fit(view, (struct tms_rect){cells.x, cells.y + 1, cells.width, cells.height - 1}, 1);
-    const struct layout layout = lay_out(view, shown, cells.width);
+    const int height = view->overlay ? 2 : 1;
+    const int count =
+        height *
+        tms_rows_fit(view, (struct tms_rect){cells.x, cells.y + 1, cells.width, cells.height - 1}, height);
+    g_autofree struct line *lines = g_new0(struct line, (size_t)count + 1);
+    for (int i = 0; i < count; i += height) {
+        lines[i].figures = *tms_row_at(view, view->scroll + i / height);
+        const uint32_t old = tms_old_series(view, &lines[i].figures);
+        if (old == TMS_NO_SERIES)
+            continue;
+        lines[i + 1] = (struct line){tms_figures_of(tms_store_trace(view->overlay->store), old), true,
+                                     lines[i].figures.max_ns};
+        lines[i].scale_ns = lines[i + 1].figures.max_ns;
+    }
+
+    const struct layout layout = lay_out(lines, count, cells.width);
     draw_row(view, &layout, NULL, cells.x, cells.y);
-    for (int i = 0; i < shown; i++) {
-        int y = cells.y + 1 + i;
-        if (view->scroll + i == view->selected) {
-            tms_scene_fill(&view->scene,
-                           tms_dots_of(&view->scene, (struct tms_rect){0, y, cells.width + 2, 1}),
-                           TMS_INK_SELECTED, ' ');
-            tms_scene_text(&view->scene, 0, y, !view->scene.surface.has_pixels, TMS_STYLE(TMS_INK_ACCENT),
-                           ">");
-        }
-        draw_row(view, &layout, tms_row_at(view, view->scroll + i), cells.x, y);
+    const int selected_y = cells.y + 1 + (view->selected - view->scroll) * height;
+    tms_scene_fill(&view->scene,
+                   tms_dots_of(&view->scene, (struct tms_rect){0, selected_y, cells.width + 2, height}),
+                   TMS_INK_SELECTED, ' ');
+    tms_scene_text(&view->scene, 0, selected_y, !view->scene.surface.has_pixels, TMS_STYLE(TMS_INK_ACCENT),
+                   ">");
+    for (int i = 0; i < count; i++) {
+        if (lines[i].figures.series)
+            draw_row(view, &layout, &lines[i], cells.x, cells.y + 1 + i);
     }
     if (!view->explaining)
         draw_story(view,
-                   (struct tms_rect){cells.x, cells.y + shown + 2, cells.width, cells.height - shown - 2});
+                   (struct tms_rect){cells.x, cells.y + count + 2, cells.width, cells.height - count - 2});
 }

@@ -16,17 +16,40 @@ void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_c
     for (int i = 0; i < row_count; i++)
         series[i] = tms_row_at(view, first_row + i)->id;
     tms_store_focus(view->store, &view->grid, series, (size_t)row_count);
+    size_t old_count = 0;
+    for (int i = 0; view->overlay && i < row_count; i++) {
+        series[old_count] = tms_old_series(view, tms_row_at(view, first_row + i));
+        old_count += series[old_count] != TMS_NO_SERIES;
+    }
+    if (view->overlay)
+        tms_store_focus(view->overlay->store, &view->grid, series, old_count);
     g_free(series);
+}
+
+static const struct tms_bin *hide_future(const struct tms_view *view, const struct tms_grid *grid,
+                                         struct tms_bin *columns)
+{
+    for (int i = 0; view->has_playhead && grid == &view->grid && i <= grid->count; i++) {
+        if (columns[i].peak_ns > view->playhead_ns)
+            columns[i].count = 0;
+    }
+    return columns;
 }
 
 const struct tms_bin *tms_plot_columns(struct tms_view *view, uint32_t lane, const struct tms_grid *grid)
 {
     tms_store_columns(view->store, lane, grid, view->columns);
-    for (int i = 0; view->has_playhead && grid == &view->grid && i <= grid->count; i++) {
-        if (view->columns[i].peak_ns > view->playhead_ns)
-            view->columns[i].count = 0;
-    }
-    return view->columns;
+    return hide_future(view, grid, view->columns);
+}
+
+const struct tms_bin *tms_plot_old_columns(struct tms_view *view, const struct tms_figures *figures,
+                                           bool missed, const struct tms_grid *grid)
+{
+    const uint32_t series = tms_old_series(view, figures);
+    if (series == TMS_NO_SERIES)
+        return NULL;
+    tms_store_columns(view->overlay->store, tms_lane_of(series, missed), grid, view->overlay->columns);
+    return hide_future(view, grid, view->overlay->columns);
 }
 
 int tms_plot_x(const struct tms_view *view, tms_span time)
@@ -114,12 +137,15 @@ void tms_plot_time_axis(struct tms_view *view, int top_row, int row)
     }
 }
 
-void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, uint32_t lane)
+void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, const struct tms_store *store,
+                        uint32_t lane, tms_span least_ns)
 {
     const int width = view->scene.surface.has_pixels ? 2 * tms_hairline(view) : 1;
-    const struct tms_grid grid = tms_store_grid(view->store, 0, view->trace->duration_ns, dots.width / width);
-    const struct tms_bin *columns = tms_plot_columns(view, lane, &grid);
-    tms_span worst_ns = TMS_LATE_NS;
+    const struct tms_grid grid =
+        tms_store_grid(store, view->first_ns, view->last_ns - view->first_ns, dots.width / width);
+    const struct tms_bin *columns = view->columns;
+    tms_store_columns(store, lane, &grid, view->columns);
+    tms_span worst_ns = MAX(least_ns, TMS_LATE_NS);
     for (int i = 0; i < grid.count; i++)
         worst_ns = MAX(worst_ns, columns[i].max_ns);
     for (int i = 0; i < grid.count; i++) {
@@ -142,15 +168,18 @@ void tms_plot_strip(struct tms_view *view, struct tms_rect cells)
     struct tms_rect dots = view->strip = tms_dots_of(scene, cells);
     const int width = scene->surface.has_pixels ? 2 * tms_hairline(view) : 1;
     const struct tms_grid whole =
-        tms_store_grid(view->store, 0, view->trace->duration_ns, dots.width / width);
-    int left = dots.x + (int)(view->from_ns / whole.step_ns) * width;
-    int right = dots.x + (int)MIN((view->from_ns + view->span_ns) / whole.step_ns + 1, whole.count) * width;
-    tms_scene_text(scene, 1, cells.y + cells.height - 1, cells.x - 2, TMS_STYLE(TMS_INK_DIM), "whole trace");
+        tms_store_grid(view->store, view->first_ns, view->last_ns - view->first_ns, dots.width / width);
+    int left = dots.x + (int)(MAX(view->from_ns - whole.from_ns, 0) / whole.step_ns) * width;
+    int right =
+        dots.x +
+        (int)MIN((view->from_ns + view->span_ns - whole.from_ns) / whole.step_ns + 1, whole.count) * width;
+    tms_scene_text(scene, 1, cells.y + cells.height - 1, cells.x - 2, TMS_STYLE(TMS_INK_DIM),
+                   view->live ? "all timers" : "whole trace");
     if (scene->surface.has_pixels)
         tms_scene_fill(scene, dots, TMS_INK_PANEL, ' ');
     tms_scene_fill(scene, (struct tms_rect){left, dots.y, right - left, dots.height}, TMS_INK_SELECTED, ' ');
-    tms_plot_sparkline(view, dots, TMS_LANE_ALL);
-    if (view->span_ns >= view->trace->duration_ns)
+    tms_plot_sparkline(view, dots, view->store, TMS_LANE_ALL, 0);
+    if (view->span_ns >= view->last_ns - view->first_ns)
         return;
     int gap = scene->surface.has_pixels ? 0 : scene->surface.dots_x;
     tms_scene_fill(scene, (struct tms_rect){left - MAX(gap, 1), dots.y, tms_hairline(view), dots.height},

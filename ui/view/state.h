@@ -2,6 +2,7 @@
 #ifndef TMS_VIEW_STATE_H
 #define TMS_VIEW_STATE_H
 
+#include "tracer/analysis/comparison.h"
 #include "tracer/analysis/words.h"
 #include "tracer/base/text.h"
 #include "ui/view/view.h"
@@ -18,7 +19,16 @@ enum tms_page {
 /* The orders after these are those of the table's columns. */
 enum { TMS_SORT_HARM, TMS_SORT_NAME, TMS_SORT_COLUMNS, TMS_SORTS = TMS_SORT_COLUMNS + TMS_TABLE_COLUMNS };
 
+/* An older trace, drawn with the one that is viewed. */
+struct tms_overlay {
+    struct tms_store *store;
+    struct tms_comparison comparison;
+    struct tms_bin *columns;
+};
+
 struct tms_view {
+    struct tms_overlay *overlay; /* NULL if there is none */
+    struct tms_live *live;       /* likewise */
     struct tms_store *store;
     const struct tms_trace *trace;
     GArray *figures; /* of every series */
@@ -28,7 +38,9 @@ struct tms_view {
     bool typing; /* into the filter */
 
     enum tms_page page;
-    int selected, scroll; /* among the rows */
+    int selected, scroll;       /* among the rows */
+    tms_span first_ns, last_ns; /* the time that the stores cover */
+    tms_span earliest_ns;       /* to which a live trace can be scrolled back */
     tms_span from_ns, span_ns;
     bool has_cursor;
     struct tms_found cursor;
@@ -69,10 +81,22 @@ struct tms_binding {
     uint32_t pages;    /* on which the key bar shows it */
     void (*act)(struct tms_view *view, int amount);
     int amount;
+    enum { TMS_ALWAYS, TMS_IF_LIVE, TMS_IF_STORED } when;
 };
 
 /* commands.c. The last binding has no action. */
 extern const struct tms_binding tms_bindings[];
+
+static inline bool tms_binding_applies(const struct tms_view *view, const struct tms_binding *binding)
+{
+    return binding->when != (view->live ? TMS_IF_STORED : TMS_IF_LIVE);
+}
+
+/* Returns the same series in the older trace, or TMS_NO_SERIES. */
+static inline uint32_t tms_old_series(const struct tms_view *view, const struct tms_figures *figures)
+{
+    return view->overlay ? view->overlay->comparison.pairs[figures->id] : TMS_NO_SERIES;
+}
 
 static inline const struct tms_figures *tms_row_at(const struct tms_view *view, int row)
 {
@@ -93,6 +117,26 @@ static inline char tms_cause_glyph(enum tms_cause cause)
 #define TMS_STYLE(...) ((struct tms_style){__VA_ARGS__})
 enum { TMS_REST = INT16_MAX }; /* a width: up to the edge */
 
+/* view.c: shows another store in the place of the last, with the same series selected. */
+void tms_view_replace(struct tms_view *view, struct tms_store *store, tms_span first_ns);
+
+/* Returns how far the reading in hand has come, in percent, or -1 if there is none. */
+int tms_view_progress(const struct tms_view *view);
+
+/* live.c. Pausing does nothing without a live trace; the rest need one. */
+struct tms_view *tms_live_open(const struct tms_view_source *source, struct tms_error *error);
+tms_status tms_live_free(struct tms_live *live, struct tms_error *error);
+void tms_live_update(struct tms_view *view, tms_mono now);
+int tms_live_timeout_ms(const struct tms_live *live);
+void tms_live_pause(struct tms_view *view);
+void tms_live_toggle(struct tms_view *view, int amount);
+void tms_live_group(struct tms_view *view, int amount);
+void tms_live_save(struct tms_view *view, int amount);
+void tms_live_describe(const struct tms_live *live, GString *text);
+
+/* Scales the rolling window, and returns false if the view is not following. */
+bool tms_live_zoom(struct tms_view *view, double factor);
+
 /* rows.c */
 void tms_rows_arrange(struct tms_view *view);
 void tms_rows_select(struct tms_view *view, int row);
@@ -104,6 +148,9 @@ int tms_rows_fit(struct tms_view *view, struct tms_rect cells, int row_height);
 /* window.c: the visible time. */
 void tms_window_set(struct tms_view *view, tms_span from_ns, tms_span span_ns);
 void tms_window_zoom(struct tms_view *view, tms_span around_ns, double factor);
+
+/* Both put the cursor on a firing; the second brings it into view. */
+void tms_window_mark(struct tms_view *view, const struct tms_found *found);
 void tms_window_show(struct tms_view *view, const struct tms_found *found);
 void tms_window_play(struct tms_view *view, tms_mono now);
 
@@ -116,6 +163,11 @@ void tms_plot_begin(struct tms_view *view, struct tms_rect cells, int dots_per_c
 /* Returns a lane's columns, good until the next call. */
 const struct tms_bin *tms_plot_columns(struct tms_view *view, uint32_t lane, const struct tms_grid *grid);
 
+/* The same for a series in the older trace, in a place of their own. Returns NULL if it has no such series.
+ */
+const struct tms_bin *tms_plot_old_columns(struct tms_view *view, const struct tms_figures *figures,
+                                           bool missed, const struct tms_grid *grid);
+
 /* Returns the dot across at which a time is drawn, held to just outside the plot. */
 int tms_plot_x(const struct tms_view *view, tms_span time);
 tms_span tms_plot_time(const struct tms_view *view, int x);
@@ -126,8 +178,9 @@ void tms_plot_time_axis(struct tms_view *view, int top_row, int row);
 /* Draws the whole trace small, with the visible time marked. */
 void tms_plot_strip(struct tms_view *view, struct tms_rect cells);
 
-/* Draws a lane's greatest lateness over the whole trace, scaled to its own worst. */
-void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, uint32_t lane);
+/* Draws a lane's greatest lateness over the whole trace, scaled to its own worst or to `least_ns`. */
+void tms_plot_sparkline(struct tms_view *view, struct tms_rect dots, const struct tms_store *store,
+                        uint32_t lane, tms_span least_ns);
 
 /* Draws the cursor and the playhead across the plot. */
 void tms_plot_markers(struct tms_view *view);
@@ -144,6 +197,10 @@ static inline int tms_hairline(const struct tms_view *view)
 /* The pages, each in a file of its name. They get their place in cells. */
 typedef void tms_page_drawer(struct tms_view *view, struct tms_rect cells);
 tms_page_drawer tms_draw_overview, tms_draw_timeline, tms_draw_charts, tms_draw_distribution, tms_draw_engine;
+
+/* overview.c: draws the longest stall, or a live trace's latest, on the last row of `cells`. Returns the rows
+ * taken. */
+int tms_draw_stall(struct tms_view *view, struct tms_rect cells);
 
 /* chrome.c: what is around and over the pages. */
 void tms_draw_title(struct tms_view *view);

@@ -37,10 +37,9 @@ static bool draw_bar(struct tms_view *view, struct tms_rect lane, tms_span from_
     return right > left;
 }
 
-static bool draw_events(struct tms_view *view, struct tms_rect lane, uint32_t which, int eighths,
-                        enum tms_ink ink, char glyph)
+static bool draw_events(struct tms_view *view, struct tms_rect lane, const struct tms_bin *columns,
+                        int eighths, enum tms_ink ink, char glyph)
 {
-    const struct tms_bin *columns = tms_plot_columns(view, which, &view->grid);
     bool any = false;
     for (int i = 0; i <= view->grid.count; i++) {
         if (columns[i].count)
@@ -50,9 +49,12 @@ static bool draw_events(struct tms_view *view, struct tms_rect lane, uint32_t wh
     return any;
 }
 
-static void draw_series(struct tms_view *view, struct tms_rect lane, uint32_t series, struct legend *legend)
+static void draw_series(struct tms_view *view, struct tms_rect lane, const struct tms_figures *figures,
+                        bool old, struct legend *legend)
 {
-    const struct tms_bin *columns = tms_plot_columns(view, tms_lane_of(series, false), &view->grid);
+    const struct tms_bin *columns =
+        old ? tms_plot_old_columns(view, figures, false, &view->grid)
+            : tms_plot_columns(view, tms_lane_of(figures->id, false), &view->grid);
     const tms_span step_ns = view->grid.step_ns;
     const int count = view->grid.count;
     for (int i = 0; i < count; i++) {
@@ -81,7 +83,9 @@ static void draw_series(struct tms_view *view, struct tms_rect lane, uint32_t se
         if (wide)
             draw_bar(view, lane, column->peak_ns, column->peak_ns, 7, TMS_INK_BRIGHT, '|');
     }
-    legend->missed |= draw_events(view, lane, tms_lane_of(series, true), 1, TMS_INK_WARNING, 'x');
+    columns = old ? tms_plot_old_columns(view, figures, true, &view->grid)
+                  : tms_plot_columns(view, tms_lane_of(figures->id, true), &view->grid);
+    legend->missed |= draw_events(view, lane, columns, 1, TMS_INK_WARNING, 'x');
 }
 
 static int draw_key(struct tms_view *view, int x, int y, bool used, enum tms_ink ink, char glyph,
@@ -128,7 +132,9 @@ void tms_draw_timeline(struct tms_view *view, struct tms_rect cells)
     const int strip_height = cells.height > 14 ? 2 : 1;
     const int top = cells.y + strip_height + (cells.height > 14);
     const int room = cells.y + cells.height - top - 3;
-    const int height = scene->surface.has_pixels ? CLAMP(room / (int)view->rows->len, 1, 3) : 1;
+    const int lanes = view->overlay ? 2 : 1;
+    const int each = scene->surface.has_pixels ? CLAMP(room / lanes / (int)view->rows->len, 1, 3) : 1;
+    const int height = lanes * each;
     const int shown = tms_rows_fit(view, (struct tms_rect){cells.x, top + 1, cells.width, room}, height);
     const int label = label_width(view, shown, cells.width / 4);
     const struct tms_rect plot = {cells.x + label, top, cells.width - label, 1 + shown * height};
@@ -146,17 +152,23 @@ void tms_draw_timeline(struct tms_view *view, struct tms_rect cells)
     for (size_t i = 0; i < G_N_ELEMENTS(loop_lanes); i++) {
         struct tms_rect lane = tms_dots_of(scene, (struct tms_rect){plot.x, top, plot.width, 1});
         legend.loop_lanes |=
-            (uint32_t)draw_events(view, lane, loop_lanes[i].lane, 4, loop_lanes[i].ink, loop_lanes[i].glyph)
+            (uint32_t)draw_events(view, lane, tms_plot_columns(view, loop_lanes[i].lane, &view->grid), 4,
+                                  loop_lanes[i].ink, loop_lanes[i].glyph)
             << i;
     }
     for (int i = 0; i < shown; i++) {
         const struct tms_figures *figures = tms_row_at(view, view->scroll + i);
         int y = top + 1 + i * height;
-        tms_scene_text(scene, cells.x, y + height / 3, label - 1,
+        tms_scene_text(scene, cells.x, y + each / 3, label - 1,
                        TMS_STYLE(figures->series->housekeeping ? TMS_INK_DIM : TMS_INK_BRIGHT),
                        figures->series->name);
-        draw_series(view, tms_dots_of(scene, (struct tms_rect){plot.x, y, plot.width, height}), figures->id,
+        draw_series(view, tms_dots_of(scene, (struct tms_rect){plot.x, y, plot.width, each}), figures, false,
                     &legend);
+        if (tms_old_series(view, figures) == TMS_NO_SERIES)
+            continue;
+        tms_scene_text(scene, cells.x, y + each + each / 3, label - 1, TMS_STYLE(TMS_INK_DIM), "  old");
+        draw_series(view, tms_dots_of(scene, (struct tms_rect){plot.x, y + each, plot.width, each}), figures,
+                    true, &legend);
     }
     tms_plot_markers(view);
     draw_legend(view, cells.x, MIN(top + plot.height + 2, cells.y + cells.height - 1), &legend);

@@ -8,32 +8,117 @@
 
 enum { FEWEST_COLUMNS = 40, FEWEST_ROWS = 10, PLAY_FRAME_MS = 16 };
 
-struct tms_view *tms_view_new(struct tms_store *store)
+static void select_named(struct tms_view *view, const char *name)
 {
-    struct tms_view *view = g_new0(struct tms_view, 1);
+    for (int row = 0; row < (int)view->rows->len; row++) {
+        if (strcmp(tms_row_at(view, row)->series->name, name) == 0)
+            view->selected = row;
+    }
+}
+
+void tms_view_replace(struct tms_view *view, struct tms_store *store, tms_span first_ns)
+{
+    /* The top row stays selected, whichever series that is, until the user picks something. */
+    const struct tms_figures *selected =
+        view->selected || view->has_cursor ? tms_row_at(view, view->selected) : NULL;
+    g_autofree char *name = selected ? g_strdup(selected->series->name) : NULL;
+    const struct tms_found cursor = {.firing.fired_ns = view->cursor.firing.fired_ns, .number = UINT64_MAX};
+    const bool had_cursor = view->has_cursor;
+    const bool was_explaining = view->explaining;
+    g_ptr_array_set_size(view->rows, 0);
+    g_clear_pointer(&view->figures, g_array_unref);
+    tms_store_free(view->store);
+
     view->store = store;
     view->trace = tms_store_trace(store);
     view->figures = tms_figures_list(view->trace);
+    view->first_ns = first_ns;
+    view->last_ns = view->trace->duration_ns;
+    view->has_cursor = view->explaining = false;
+    view->step = MAX((int)tms_store_steps(store)->len - 1, 0);
+    tms_rows_arrange(view);
+    if (name)
+        select_named(view, name);
+    struct tms_found found;
+    if (had_cursor && view->rows->len &&
+        tms_store_find(store, tms_row_at(view, view->selected)->id, &cursor, 1, INT64_MIN, &found)) {
+        tms_window_mark(view, &found);
+        view->explaining = was_explaining;
+    }
+}
+
+struct tms_view *tms_view_new(struct tms_store *store)
+{
+    struct tms_view *view = g_new0(struct tms_view, 1);
     view->rows = g_ptr_array_new();
     view->filter = g_string_new(NULL);
     view->speed = 1;
     tms_scene_init(&view->scene);
-    tms_rows_arrange(view);
+    tms_view_replace(view, store, 0);
     tms_window_set(view, 0, TMS_NEVER);
     return view;
 }
 
-void tms_view_free(struct tms_view *view)
+struct tms_view *tms_view_open(const struct tms_view_source *source, struct tms_error *error)
+{
+    if (!source->path)
+        return tms_live_open(source, error);
+    const size_t bins = source->old_path ? TMS_STORE_BINS / 2 : TMS_STORE_BINS;
+    struct tms_store *old = source->old_path ? tms_store_open(source->old_path, bins, error) : NULL;
+    struct tms_store *store = old || !source->old_path ? tms_store_open(source->path, bins, error) : NULL;
+    if (!store) {
+        tms_store_free(old);
+        return NULL;
+    }
+    struct tms_view *view = tms_view_new(store);
+    if (old) {
+        view->overlay = g_new0(struct tms_overlay, 1);
+        view->overlay->store = old;
+        tms_comparison_init(&view->overlay->comparison, tms_store_trace(old), view->trace);
+        view->last_ns = MAX(view->last_ns, tms_store_trace(old)->duration_ns);
+        tms_window_set(view, 0, TMS_NEVER);
+    }
+    return view;
+}
+
+tms_status tms_view_free(struct tms_view *view, struct tms_error *error)
 {
     if (!view)
-        return;
+        return TMS_OK;
+    tms_status status = view->live ? tms_live_free(view->live, error) : TMS_OK;
+    if (view->overlay) {
+        tms_comparison_fini(&view->overlay->comparison);
+        tms_store_free(view->overlay->store);
+        g_free(view->overlay->columns);
+    }
     tms_scene_fini(&view->scene);
     g_string_free(view->filter, TRUE);
     g_ptr_array_unref(view->rows);
     g_array_unref(view->figures);
     tms_store_free(view->store);
+    g_free(view->overlay);
     g_free(view->columns);
     g_free(view);
+    return status;
+}
+
+const char *tms_view_title(const struct tms_view *view)
+{
+    return view->trace->info.title ? view->trace->info.title : "trace";
+}
+
+int tms_view_progress(const struct tms_view *view)
+{
+    int progress = tms_store_progress(view->store);
+    return progress < 0 && view->overlay ? tms_store_progress(view->overlay->store) : progress;
+}
+
+static void work(struct tms_view *view, tms_span budget)
+{
+    const tms_span each = view->overlay ? budget / 2 : budget;
+    tms_store_work(view->store, each);
+    if (view->overlay)
+        tms_store_work(view->overlay->store, each);
 }
 
 static void draw(struct tms_view *view, struct tms_surface surface)
@@ -48,16 +133,22 @@ static void draw(struct tms_view *view, struct tms_surface surface)
         return;
     }
     view->columns = g_renew(struct tms_bin, view->columns, (size_t)(surface.columns * surface.dots_x) + 1);
+    if (view->overlay)
+        view->overlay->columns =
+            g_renew(struct tms_bin, view->overlay->columns, (size_t)(surface.columns * surface.dots_x) + 1);
     struct tms_rect body = {1, 1 + surface.has_pixels, surface.columns - 2,
                             surface.rows - 3 - surface.has_pixels};
     if (view->explaining && view->page != TMS_PAGE_ENGINE)
         body.height -= tms_draw_explanation(view, body);
+    else if (view->page == TMS_PAGE_OVERVIEW)
+        body.height -= tms_draw_stall(view, body);
     if (view->rows->len || view->page == TMS_PAGE_ENGINE)
         drawers[view->page](view, body);
     else
         tms_draw_wrapped(view, (struct tms_rect){body.x + 1, body.y + 1, body.width - 2, body.height - 1},
                          TMS_STYLE(TMS_INK_TEXT),
                          view->figures->len ? "No series matches the filter. Press Esc to clear it."
+                         : view->live       ? "No timer has fired in this time."
                                             : "No timer fired in this trace.");
     tms_draw_title(view);
     tms_draw_foot(view);
@@ -69,12 +160,14 @@ static void draw(struct tms_view *view, struct tms_surface surface)
 
 const struct tms_scene *tms_view_frame(struct tms_view *view, struct tms_surface surface, tms_mono now)
 {
+    if (view->live)
+        tms_live_update(view, now);
     tms_window_play(view, now);
     /* Drawing is what asks for work, so a frame that finds none waiting is drawn before and after. */
-    if (tms_store_progress(view->store) < 0)
+    if (tms_view_progress(view) < 0)
         draw(view, surface);
-    if (tms_store_progress(view->store) >= 0) {
-        tms_store_work(view->store, WORK_NS);
+    if (tms_view_progress(view) >= 0) {
+        work(view, WORK_NS);
         draw(view, surface);
     }
     return &view->scene;
@@ -82,7 +175,10 @@ const struct tms_scene *tms_view_frame(struct tms_view *view, struct tms_surface
 
 int tms_view_timeout_ms(const struct tms_view *view)
 {
-    return tms_store_progress(view->store) >= 0 ? 0 : view->playing ? PLAY_FRAME_MS : -1;
+    return tms_view_progress(view) >= 0 ? 0
+           : view->playing              ? PLAY_FRAME_MS
+           : view->live                 ? tms_live_timeout_ms(view->live)
+                                        : -1;
 }
 
 bool tms_view_has_quit(const struct tms_view *view)
@@ -116,8 +212,10 @@ void tms_view_type(struct tms_view *view, struct tms_surface surface, const char
 {
     g_autofree char *valid = g_utf8_make_valid(keys, -1);
     for (const char *rest = valid;; tms_view_key(view, take_key(&rest))) {
+        if (view->live)
+            tms_live_update(view, 0);
         draw(view, surface);
-        tms_store_work(view->store, TMS_NEVER);
+        work(view, TMS_NEVER);
         draw(view, surface);
         if (!*rest)
             return;

@@ -3,6 +3,7 @@
 #define TMS_VIEW_VIEW_H
 
 #include "tracer/analysis/store.h"
+#include "tracer/format/excerpt.h"
 #include "ui/view/scene.h"
 
 /* Other keys are their characters. */
@@ -32,9 +33,32 @@ enum tms_pointer {
 
 struct tms_view;
 
+/* What is shown: a trace in a file that can seek, perhaps over an older one; or else a live trace. */
+struct tms_view_source {
+    const char *path, *old_path;
+    int feed; /* a socket */
+    tms_span keep_ns;
+    const char *copy; /* a path for all of the live trace, or NULL */
+    int grouping;
+    bool quits; /* when the live trace ends */
+};
+
+/* As tms_feed_new, it may return NULL with a status of TMS_OK. */
+struct tms_view *tms_view_open(const struct tms_view_source *source, struct tms_error *error);
+
 /* Takes the store over. */
 struct tms_view *tms_view_new(struct tms_store *store);
-void tms_view_free(struct tms_view *view);
+
+/* Ends a live trace, and returns any failure to show or copy that. `error` may be NULL. */
+tms_status tms_view_free(struct tms_view *view, struct tms_error *error);
+
+const char *tms_view_title(const struct tms_view *view);
+
+/* Asks a live trace to end, unless it has. Another frame then shows all of it. */
+void tms_view_finish(struct tms_view *view);
+
+/* Whether more of a live trace may come. */
+bool tms_view_is_live(const struct tms_view *view);
 
 void tms_view_key(struct tms_view *view, gunichar key);
 

@@ -18,20 +18,22 @@ static tms_span scaled(tms_span span, double factor)
 
 void tms_window_set(struct tms_view *view, tms_span from_ns, tms_span span_ns)
 {
-    tms_span whole_ns = MAX(view->trace->duration_ns, NARROWEST_NS);
+    tms_span whole_ns = MAX(view->last_ns - view->earliest_ns, NARROWEST_NS);
     view->span_ns = CLAMP(span_ns, NARROWEST_NS, whole_ns);
-    view->from_ns = CLAMP(from_ns, 0, whole_ns - view->span_ns);
+    view->from_ns = CLAMP(from_ns, view->earliest_ns, view->earliest_ns + whole_ns - view->span_ns);
 }
 
 void tms_window_zoom(struct tms_view *view, tms_span around_ns, double factor)
 {
+    if (tms_live_zoom(view, factor))
+        return;
     tms_span span_ns = MAX(scaled(view->span_ns, factor), NARROWEST_NS);
     tms_span before_ns =
         scaled(tms_time_sub(around_ns, view->from_ns), (double)span_ns / (double)view->span_ns);
     tms_window_set(view, tms_time_sub(around_ns, before_ns), span_ns);
 }
 
-void tms_window_show(struct tms_view *view, const struct tms_found *found)
+void tms_window_mark(struct tms_view *view, const struct tms_found *found)
 {
     const struct tms_firing *firing = &found->firing;
     view->cursor = *found;
@@ -40,6 +42,13 @@ void tms_window_show(struct tms_view *view, const struct tms_found *found)
                       tms_store_find_stall(view->store, firing->tid, tms_firing_due(firing), firing->fired_ns,
                                            &view->stall);
     view->playing = view->has_playhead = false;
+    tms_live_pause(view);
+}
+
+void tms_window_show(struct tms_view *view, const struct tms_found *found)
+{
+    const struct tms_firing *firing = &found->firing;
+    tms_window_mark(view, found);
     if (firing->fired_ns < view->from_ns || firing->fired_ns - view->from_ns > view->span_ns)
         tms_window_set(view, tms_time_sub(firing->fired_ns, view->span_ns / 2), view->span_ns);
 }
@@ -63,11 +72,11 @@ void tms_window_play(struct tms_view *view, tms_mono now)
         play_steps(view, passed_ns);
         return;
     }
-    tms_span next_ns = MIN(tms_store_next_activity(view->store, view->playhead_ns), view->trace->duration_ns);
+    tms_span next_ns = MIN(tms_store_next_activity(view->store, view->playhead_ns), view->last_ns);
     view->playhead_ns = MAX(view->playhead_ns, tms_time_sub(next_ns, scaled(LONGEST_PAUSE_NS, view->speed)));
     view->playhead_ns = tms_time_add(view->playhead_ns, scaled(passed_ns, view->speed));
-    if (view->playhead_ns >= view->trace->duration_ns) {
-        view->playhead_ns = view->trace->duration_ns;
+    if (view->playhead_ns >= view->last_ns) {
+        view->playhead_ns = view->last_ns;
         view->playing = view->has_playhead = false;
     }
     tms_span lead_ns = view->span_ns - view->span_ns / 8;

@@ -1,10 +1,12 @@
-#include "tracer/bpf/user.h"
+#include "tracer/base/user.h"
 
 #include <glib.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static bool read_id(const char *variable, guint64 *id)
@@ -45,4 +47,15 @@ bool tms_user_become(const struct tms_user *user)
         g_setenv("LOGNAME", account->pw_name, TRUE);
     }
     return setgid(user->gid) == 0 && setuid(user->uid) == 0;
+}
+
+bool tms_user_disarm(void)
+{
+    enum { NOBODY = 65534 };
+    /* A user namespace may have no such id. Root then keeps its id, and still loses its powers. */
+    if (getuid() == 0 && setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) != 0)
+        return false;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }

@@ -1,0 +1,23 @@
+/* A stretch of a trace as a trace of its own, perhaps with its series merged by process or thread. */
+#ifndef TMS_FORMAT_EXCERPT_H
+#define TMS_FORMAT_EXCERPT_H
+
+#include "tracer/format/reader.h"
+
+/* A group leaves out the runtime's own waits, and has the drift of the member that has drifted most. */
+enum tms_grouping { TMS_BY_SERIES, TMS_BY_THREAD, TMS_BY_PROCESS, TMS_GROUPINGS };
+
+/* Ends in NULL. */
+extern const char *const tms_grouping_names[];
+
+struct tms_excerpt {
+    tms_span from_ns, to_ns; /* both are included */
+    bool rebased;            /* its times count from `from_ns` */
+    enum tms_grouping grouping;
+};
+
+/* Reads a newly opened trace to its end. */
+tms_status tms_excerpt_write(struct tms_reader *reader, const struct tms_excerpt *excerpt, const char *path,
+                             struct tms_error *error);
+
+#endif

@@ -1,0 +1,49 @@
+/* A trace that is read as it is written. The latest stretch is held, still compressed, and any part of that
+ * can be made a trace of its own. One thread reads, and any may ask for the state or an excerpt. */
+#ifndef TMS_FORMAT_FEED_H
+#define TMS_FORMAT_FEED_H
+
+#include "tracer/format/excerpt.h"
+
+enum { TMS_FEED_BYTES = 64 << 20 };
+
+struct tms_feed_options {
+    tms_span keep_ns;
+    size_t keep_bytes;
+    const char *copy; /* a path for the whole trace, or NULL */
+    /* If set, it gets every record. */
+    void (*visit)(void *data, const struct tms_trace *trace, struct tms_record record);
+    void *data;
+};
+
+struct tms_feed_state {
+    tms_span from_ns, now_ns; /* what is held */
+    size_t bytes;
+    bool ended;
+};
+
+struct tms_feed;
+
+/* Takes over a socket, and waits until the run has started. If that never does, it returns NULL with a status
+ * of TMS_OK, since the writer has said why. */
+struct tms_feed *tms_feed_new(int fd, const struct tms_feed_options *options, struct tms_error *error);
+
+/* Returns a failure to write the copy, whenever that happened. */
+tms_status tms_feed_free(struct tms_feed *feed, struct tms_error *error);
+
+/* Waits for one chunk. Returns false at the end. */
+bool tms_feed_read(struct tms_feed *feed);
+
+/* Asks the writer to finish. What it still sends has to be read. */
+void tms_feed_hang_up(struct tms_feed *feed);
+
+/* Only the reading thread may use more of it than the info. Its tally is the caller's to fill in. */
+struct tms_trace *tms_feed_trace(struct tms_feed *feed);
+
+struct tms_feed_state tms_feed_state(struct tms_feed *feed);
+
+/* Writes an excerpt. Its start is moved up to what is held, and to leave about `most_records` at most. */
+tms_status tms_feed_excerpt(struct tms_feed *feed, struct tms_excerpt *excerpt, uint64_t most_records,
+                            const char *path, struct tms_error *error);
+
+#endif

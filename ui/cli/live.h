@@ -1,0 +1,23 @@
+/* A target, or a scenario in real time, streamed to a consumer. Each is a process of its own, so the consumer
+ * needs no privilege, and however slow it is, the target never waits for it. */
+#ifndef TMS_CLI_LIVE_H
+#define TMS_CLI_LIVE_H
+
+#include "ui/cli/recorder.h"
+
+struct tms_live_options {
+    const struct tms_target_options *target;
+    const struct tms_arguments *arguments;
+    /* Reads a trace from the socket, as the user that called sudo, and returns the exit status. */
+    int (*consume)(int fd, void *data);
+    void *data;
+    /* Signals are the consumer's, and not the target's; and the target's exit status is not passed on. */
+    bool interactive;
+    /* The consumer draws on the terminal, so what a command prints is kept until the end. */
+    bool takes_terminal;
+};
+
+/* Returns the exit status, once both have ended. */
+int tms_live_run(const struct tms_live_options *options);
+
+#endif
