@@ -101,7 +101,7 @@ void tms_feed_hang_up(struct tms_feed *feed)
 
 static void hold(struct tms_feed *feed, const struct tms_chunk *chunk, GBytes *bytes)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
     struct tms_feed_state *state = &feed->state;
     state->now_ns = chunk->kind == TMS_CHUNK_END ? chunk->last_ns : MAX(state->now_ns, chunk->last_ns);
     if (chunk->kind == TMS_CHUNK_RECORDS) {
@@ -123,7 +123,7 @@ bool tms_feed_read(struct tms_feed *feed)
 {
     struct tms_chunk chunk;
     if (!tms_chunk_source_next(feed->source, &chunk)) {
-        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
         feed->state.ended = true;
         return false;
     }
@@ -148,14 +148,14 @@ struct tms_trace *tms_feed_trace(struct tms_feed *feed)
 
 struct tms_feed_state tms_feed_state(struct tms_feed *feed)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
     return feed->state;
 }
 
 /* Returns the chunks that an excerpt needs, latest first. */
 static GPtrArray *choose_chunks(struct tms_feed *feed, struct tms_excerpt *excerpt, uint64_t most_records)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&feed->lock);
     GPtrArray *chunks = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     uint64_t records = 0;
     excerpt->from_ns = MAX(excerpt->from_ns, feed->state.from_ns);

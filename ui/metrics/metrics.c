@@ -110,7 +110,7 @@ void tms_metrics_add(struct tms_metrics *metrics, const struct tms_catalog *cata
     const uint32_t id = record.firing ? record.firing->series : event->series;
     if (id != TMS_NO_SERIES && tms_catalog_series(catalog, id)->housekeeping)
         return;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&metrics->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&metrics->lock);
     if (record.firing) {
         add_firing(row_for(metrics, catalog, id), record.firing);
     } else if (event->kind == TMS_EVENT_MISSED && id != TMS_NO_SERIES) {
@@ -171,7 +171,7 @@ static void put_histograms(struct family *family, const GPtrArray *rows)
 
 GString *tms_metrics_text(struct tms_metrics *metrics)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&metrics->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&metrics->lock);
     struct row **rows = (struct row **)metrics->rows->pdata;
     const guint count = metrics->rows->len;
     struct family family = {{NULL, g_string_new(NULL)}};
