@@ -1,0 +1,126 @@
+/* Any trace whose checksums hold, through all that users do with one. */
+#include "tests/fuzz/fuzz.h"
+
+#include "sim/scenario/variant.h"
+#include "tests/fuzz/plain.h"
+#include "tracer/export/changes.h"
+#include "tracer/export/json.h"
+#include "tracer/export/report.h"
+#include "tracer/export/stream.h"
+#include "tracer/export/verdicts.h"
+#include "ui/view/canvas.h"
+#include "ui/view/view.h"
+
+enum { BINS = 4096 };
+
+static void report(const struct tms_trace *trace)
+{
+    tms_report_write(trace, &(struct tms_report_options){.path = "t.tms"}, nowhere());
+    tms_json_write(trace, nowhere());
+    static const char *const limits[] = {"p99<1ms",   "max<1ms",  "early<1us", "jitter<1ms",
+                                         "drift<1ms", "gap<1s",   "missed=0",  "count>9",
+                                         "stall<1ms", "stalls=0", "lost=0"};
+    g_autoptr(GArray) budgets = tms_budgets_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+        g_assert_cmpint(tms_budgets_add(budgets, limits[i], NULL, NULL), ==, TMS_OK);
+    g_autoptr(GArray) verdicts = tms_verdicts_of(trace, budgets);
+    tms_verdicts_write(verdicts, nowhere());
+    tms_verdicts_write_junit(verdicts, "t.tms", nowhere());
+}
+
+static void export(const char *path, tms_exporter *exporter)
+{
+    g_autoptr(tms_reader) reader = tms_reader_open(path, NULL);
+    exporter(reader, (struct tms_window){-TMS_NEVER, TMS_NEVER}, nowhere());
+}
+
+static void compare(const struct tms_trace *before, const char *before_path, const char *after_path)
+{
+    g_autoptr(tms_reader) totals = tms_reader_open(after_path, NULL);
+    g_autoptr(tms_reader) first = tms_reader_open(before_path, NULL);
+    g_autoptr(tms_reader) second = tms_reader_open(after_path, NULL);
+    tms_reader_tally(totals, NULL);
+    const struct tms_trace *after = tms_reader_trace(totals);
+    struct tms_comparison comparison;
+    tms_comparison_init(&comparison, before, after);
+    struct tms_parting parting =
+        tms_parting_find(first, second, comparison.pairs, tms_catalog_count(&after->catalog));
+    struct tms_changes changes = {&comparison, {"old", "new"}, &parting};
+    tms_changes_write(&changes, nowhere());
+    tms_changes_write_json(&changes, nowhere());
+    tms_comparison_fini(&comparison);
+}
+
+static void excerpt(const struct tms_trace *trace, const char *path, enum tms_grouping grouping)
+{
+    g_auto(scratch) part = scratch_new();
+    g_autoptr(tms_reader) reader = tms_reader_open(path, NULL);
+    struct tms_error error;
+    struct tms_excerpt later = {trace->duration_ns / 4, trace->duration_ns, true, grouping};
+    g_assert_cmpint(tms_excerpt_write(reader, &later, part.path.text, &error), ==, TMS_OK);
+    assert_whole(part.path.text);
+    compare(trace, path, part.path.text);
+}
+
+static void view(const char *path, size_t variety)
+{
+    static const char *const keys[] = {"2!<Enter>n3j4s5. ", "o3wwad<End>N,f]] ", "2jwwww..nds]2 "};
+    const struct tms_surface surface = {80, 24, 2, 4};
+    struct tms_view *viewer = tms_view_new(tms_store_open(path, BINS, NULL));
+    tms_view_type(viewer, surface, keys[variety % G_N_ELEMENTS(keys)]);
+    tms_view_frame(viewer, surface, TMS_SECOND);
+    g_free(tms_canvas_text(tms_view_frame(viewer, surface, 2 * TMS_SECOND)));
+    tms_view_free(viewer, NULL);
+}
+
+static struct tms_scenario *parse(const char *text)
+{
+    struct tms_error error;
+    return text ? tms_scenario_parse("replay", text, strlen(text), NULL, &error) : NULL;
+}
+
+static void replay(const struct tms_trace *trace, const char *path, size_t variety)
+{
+    static const char *const changes[] = {"*.repeat=on-grid", "*.work=1ms", "runtime=exact"};
+    struct tms_error error;
+    g_autoptr(tms_survey) survey = tms_survey_new(path, NULL, &error);
+    if (!survey)
+        return;
+    g_ptr_array_unref(tms_survey_caveats(survey));
+    g_autofree char *text = tms_survey_transcript(survey, "t.tms");
+    g_autoptr(tms_scenario) scenario = parse(text);
+    char *change[] = {(char *)changes[variety / 2 % G_N_ELEMENTS(changes)], NULL};
+    g_autofree char *changed_text =
+        scenario && variety % 2 ? tms_variant_with_changes(scenario, change, &error) : NULL;
+    g_autoptr(tms_scenario) changed = parse(changed_text);
+    g_auto(scratch) again = scratch_new();
+    if (scenario && run_briefly(changed ? changed : scenario, survey, again.path.text))
+        compare(trace, path, again.path.text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size)
+        return 0;
+    g_auto(scratch) file = scratch_new();
+    plain_to_trace(data + 1, size - 1, file.fd);
+    const char *path = file.path.text;
+    g_autoptr(tms_reader) reader = tms_reader_open(path, NULL);
+    if (!reader)
+        return 0;
+    tms_reader_tally(reader, NULL);
+    const struct tms_trace *trace = tms_reader_trace(reader);
+    if (*data & USE_REPORT)
+        report(trace);
+    if (*data & USE_EXPORT) {
+        export(path, tms_csv_write);
+        export(path, tms_perfetto_write);
+    }
+    if (*data & USE_EXCERPT)
+        excerpt(trace, path, (enum tms_grouping)(size % TMS_GROUPINGS));
+    if (*data & USE_VIEW)
+        view(path, size);
+    if (*data & USE_REPLAY)
+        replay(trace, path, size);
+    return 0;
+}
