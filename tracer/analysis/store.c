@@ -203,12 +203,14 @@ static unsigned shift_for(const struct tms_store *store, tms_span step_ns)
 struct tms_grid tms_store_grid(const struct tms_store *store, tms_span from_ns, tms_span span_ns, int count)
 {
     count = MAX(count, 1);
+    /* The end of a grid saturates, so it can never be beyond TMS_NEVER. */
+    const tms_span last_ns = MIN(tms_time_add(from_ns, span_ns), TMS_NEVER - 1);
     tms_span step_ns = MIN(span_ns / count + 1, TMS_NEVER / 2 / count);
     for (;; step_ns++) {
         tms_span bin_ns = INT64_C(1) << shift_for(store, step_ns);
         step_ns = (step_ns + bin_ns - 1) & -bin_ns;
         struct tms_grid grid = {from_ns & -bin_ns, step_ns, count};
-        if (tms_grid_end(&grid) > tms_time_add(from_ns, span_ns) || step_ns >= TMS_NEVER / 2 / count)
+        if (tms_grid_end(&grid) > last_ns || step_ns >= TMS_NEVER / 2 / count)
             return grid;
     }
 }
