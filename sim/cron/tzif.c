@@ -183,7 +183,7 @@ static bool add_type(const struct block *block, size_t type, int64_t start_s, GA
     return true;
 }
 
-bool tms_tzif_read(const uint8_t *bytes, size_t size, GArray *eras)
+static bool read_eras(const uint8_t *bytes, size_t size, GArray *eras)
 {
     const uint8_t *end = bytes + size;
     struct block block;
@@ -206,4 +206,17 @@ bool tms_tzif_read(const uint8_t *bytes, size_t size, GArray *eras)
         return false;
     g_autofree char *rule = g_strndup((const char *)block.end + 1, (size_t)(end - block.end) - 2);
     return !*rule || apply_rule(rule, last_s, eras);
+}
+
+bool tms_tzif_read(const uint8_t *bytes, size_t size, GArray *eras)
+{
+    if (!read_eras(bytes, size, eras))
+        return false;
+    /* What a gap or an overlap does to a job is only defined if it is over before the next change. */
+    for (guint i = 1; i < eras->len; i++) {
+        const struct tms_era *before = &g_array_index(eras, struct tms_era, i - 1);
+        if (before[1].start_s - before->start_s < abs(before->shift_s))
+            return false;
+    }
+    return true;
 }

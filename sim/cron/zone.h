@@ -45,7 +45,7 @@ static inline const struct tms_era *tms_zone_era(const struct tms_zone *zone, in
 void tms_eras_add(GArray *eras, int64_t start_s, int32_t offset_s);
 
 /* Reads a TZif file (RFC 8536), and carries its footer's rule on to TMS_END_S. Returns false if it is
- * malformed, or counts leap seconds. */
+ * malformed, counts leap seconds, or has a change within the gap or overlap of another. */
 bool tms_tzif_read(const uint8_t *bytes, size_t size, GArray *eras);
 
 #endif
