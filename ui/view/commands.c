@@ -108,7 +108,7 @@ static void go_to_worst(struct tms_view *view, int closely)
     }
     tms_span span_ns = MAX(tms_span_size(worst->late_ns), figures->series->period_ns);
     if (closely && worst->late_ns && span_ns < view->span_ns / 16)
-        tms_window_set(view, found.firing.fired_ns - 4 * span_ns, 8 * span_ns);
+        tms_window_set(view, tms_time_sub(found.firing.fired_ns, 4 * span_ns), 8 * span_ns);
     tms_window_show(view, &found);
     if (closely && !(RANGED >> view->page & 1))
         show_page(view, view->page == TMS_PAGE_ENGINE ? TMS_PAGE_ENGINE : TMS_PAGE_TIMELINE);
