@@ -31,18 +31,33 @@ subdir('ui')
 
 # Programs are linked here, so that in the build folder the helpers are beside `timerscope`.
 timerscope = executable('timerscope', dependencies: cli_dep, install: true)
+product = [libtimerscope, timerscope]
+helper = {'install': true, 'install_dir': helper_dir}
 foreach script : node_preloads
   configure_file(input: script, output: '@PLAINNAME@', copy: true, install_dir: helper_dir)
 endforeach
 if has_recorder
-  recorder = executable('timerscope-record', dependencies: recorder_dep, install: true, install_dir: helper_dir)
-endif
-if has_server
-  server = executable('timerscope-serve', dependencies: server_dep, install: true, install_dir: helper_dir)
+  product += executable('timerscope-record', dependencies: recorder_dep, kwargs: helper)
 endif
 if has_window
-  window = executable('timerscope-window', window_main, dependencies: sdl_dep, install: true, install_dir: helper_dir)
+  product += executable('timerscope-window', window_main, dependencies: sdl_dep, kwargs: helper)
+endif
+if has_server
+  product += executable('timerscope-serve', dependencies: server_dep, kwargs: helper)
+endif
+if has_addon
+  # Node supplies the addon's Node-API and libuv calls itself. The addon's code runs as the process exits.
+  product += shared_module('timerscope', name_prefix: '', name_suffix: 'node', dependencies: addon_dep,
+    link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic'], kwargs: helper)
 endif
 
+install_man('docs/timerscope.1')
+install_data('ui/cli/timerscope.bash', rename: 'timerscope',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'timerscope',
+  exclude_files: ['timerscope.1', 'images/draw'])
+install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: get_option('datadir') / 'doc' / 'timerscope')
+
 subdir('examples')
+alias_target('product', product)
 subdir('tests')

@@ -1,5 +1,4 @@
-example_programs = {}
 foreach name : ['embedded', 'engine-only', 'nightly-job', 'two-clocks']
-  example_programs += {name: executable(name, name + '.c', dependencies: timerscope_dep)}
+  product += executable(name, name + '.c', dependencies: timerscope_dep)
 endforeach
 install_subdir('.', install_dir: get_option('datadir') / 'timerscope' / 'examples', exclude_files: 'meson.build')

@@ -2,6 +2,7 @@ subdir('engine')
 subdir('cron')
 subdir('loop')
 subdir('scenario')
+subdir('node')
 
 libtimerscope = shared_library('timerscope',
   link_whole: [engine_lib, cron_lib, loop_lib],

@@ -17,18 +17,14 @@ waiter = executable('waiter', 'subjects/waiter.c',
   dependencies: [format_headers.partial_dependency(includes: true), dependency('threads')],
   override_options: ['b_sanitize=none', 'optimization=2', 'b_lto=false'], build_by_default: false)
 
-programs = [timerscope, waiter] + (has_recorder ? [recorder] : []) + (has_window ? [window] : [])
-programs += has_server ? [server] : []
-foreach name, program : example_programs
-  programs += program
-endforeach
+programs = product + [waiter]
 
 # Tests on the real clock run alone, so that they do not make each other late.
 tests = {}
 foreach suite, names : {
   'unit': ['base', 'cron', 'engine', 'format', 'loop', 'oracle', 'scenario', 'capture', 'view'],
-  'cli': ['commands', 'examples', 'viewers'],
-  'probes': ['kernel', 'named', 'recorder', 'servers'],
+  'cli': ['commands', 'examples', 'faults', 'javascript', 'regressions', 'viewers'],
+  'probes': ['kernel', 'live', 'named', 'recorder', 'replays', 'servers'],
 }
   foreach name : names
     tests += {name: executable('test-' + name, suite / name + '.c', dependencies: support_dep, build_by_default: false)}
@@ -44,3 +40,4 @@ endforeach
 alias_target('tests', test_programs + programs)
 
 subdir('bench')
+subdir('fuzz')

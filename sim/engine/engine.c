@@ -324,6 +324,28 @@ struct tms_timer *tms_engine_take_due(struct tms_engine *engine, tms_mono now)
     return find_due(engine, now);
 }
 
+struct tms_timer *tms_engine_peek(struct tms_engine *engine, tms_mono now)
+{
+    const uint32_t index = engine->running_state >> LIST_SHIFT;
+    const struct tms_entry *top = index == TMS_IMMEDIATES ? NULL : top_entry(engine);
+    if (index != TMS_IMMEDIATES && (!top || top->list != index || top->due > now))
+        return NULL;
+    struct tms_list *list = &engine->table.lists[index];
+    struct tms_timer *first = tms_list_first(list);
+    if (first && (top ? is_next(engine, list, first, now) : first->sequence <= engine->batch_end))
+        return first;
+    if (top)
+        requeue(engine, index, first);
+    return NULL;
+}
+
+void tms_engine_take(struct tms_engine *engine, struct tms_timer *timer)
+{
+    engine->running = timer;
+    engine->running_state = timer->state;
+    unlist(engine, timer);
+}
+
 /* Returns a duration whose list a timer that was due from an earlier moment can join without breaking the
  * list's order: its own if possible, or else what is left of it. */
 static tms_span ordered_duration(struct tms_engine *engine, const struct tms_timer *timer, tms_mono now)

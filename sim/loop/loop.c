@@ -137,7 +137,7 @@ void tms_loop_set_tick(struct tms_loop *loop, void (*tick)(void *data), void *da
     loop->tick_data = data;
 }
 
-static bool is_alive(const struct tms_loop *loop)
+bool tms_loop_is_alive(const struct tms_loop *loop)
 {
     return tms_engine_referenced(loop->engine) || loop->watch_count ||
            tms_engine_referenced(loop->agendas[TMS_CUE_INSTANT].engine) ||
@@ -188,7 +188,7 @@ static bool should_turn(const struct tms_loop *loop)
     if (loop->stopping || !within_run(loop))
         return false;
     if (loop->end_ns == TMS_NEVER)
-        return is_alive(loop);
+        return tms_loop_is_alive(loop);
     /* The end is included, so whatever is due at that very instant still gets its turn. */
     return tms_elapsed_at(loop, loop->now) < loop->end_ns || deadline_of(loop) <= loop->now ||
            loop->agendas[TMS_CUE_IO].next_ns <= loop->end_ns;
@@ -218,7 +218,7 @@ bool tms_loop_turn(struct tms_loop *loop)
     else
         tms_machine_wait(loop, deadline_of(loop));
     /* A cue may have cancelled the last thing that kept the loop alive. */
-    if (loop->end_ns != TMS_NEVER || is_alive(loop))
+    if (loop->end_ns != TMS_NEVER || tms_loop_is_alive(loop))
         run_phases(loop);
     else
         loop->polled = loop->now;
@@ -230,7 +230,7 @@ void tms_loop_end(struct tms_loop *loop)
     loop->phase = TMS_PHASE_SCRIPT;
     if (tms_narrates(loop))
         tms_narrate(loop, TMS_NO_SERIES,
-                    loop->end_ns == TMS_NEVER && !is_alive(loop)
+                    loop->end_ns == TMS_NEVER && !tms_loop_is_alive(loop)
                         ? "Nothing that is referenced is left, so the loop ends."
                         : "The run is over.");
     loop->stopping = false;
@@ -275,5 +275,5 @@ bool tms_loop_dispatch(struct tms_loop *loop)
         loop->flushed = loop->now;
     }
     prepare_to_poll(loop);
-    return is_alive(loop);
+    return tms_loop_is_alive(loop);
 }

@@ -98,6 +98,14 @@ void tms_loop_work(struct tms_loop *loop, tms_span span)
         pass(loop, tms_time_add(tms_now(loop), span));
 }
 
+void tms_loop_work_as(struct tms_loop *loop, tms_span span, const char *culprit)
+{
+    const char *holder = loop->holder;
+    tms_hold(loop, culprit ? culprit : holder);
+    tms_loop_work(loop, span);
+    tms_hold(loop, holder);
+}
+
 /* Sleeps until `end`. Returns false if something ends the sleep first: I/O, a task that a cue started, or
  * the end of the run. */
 static bool sleep_until(struct tms_loop *loop, tms_mono end)

@@ -46,12 +46,30 @@ static void tell(struct tms_loop *loop, const struct tms_task *subject, uint32_t
                                          : crowded        ? " From here on there are too many timers to show."
                                                    : " No later step was kept; `sim --steps N` keeps more.",
                                          NULL);
-    g_autofree char *text = tms_step_write(whole, timers);
+    g_autofree char *plain = tms_step_write(whole, timers);
+    g_autoptr(GString) text = g_string_new(plain);
+    if (loop->annotate)
+        loop->annotate(loop->annotator_data,
+                       series == TMS_NO_SERIES
+                           ? NULL
+                           : tms_catalog_series(&tms_writer_trace(loop->writer)->catalog, series)->name,
+                       text);
     tms_note(loop, (struct tms_event){.kind = TMS_EVENT_ENGINE,
                                       .series = series,
                                       .code = loop->phase,
                                       .at_ns = tms_elapsed_at(loop, loop->now),
-                                      .text = tms_intern(loop, text)});
+                                      .text = tms_intern(loop, text->str)});
+}
+
+bool tms_loop_narrates(const struct tms_loop *loop)
+{
+    return tms_narrates(loop);
+}
+
+void tms_loop_set_annotator(struct tms_loop *loop, tms_annotator *annotate, void *data)
+{
+    loop->annotate = annotate;
+    loop->annotator_data = data;
 }
 
 void tms_narrate(struct tms_loop *loop, uint32_t series, const char *format, ...)

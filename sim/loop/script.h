@@ -23,8 +23,23 @@ void tms_loop_begin(struct tms_loop *loop, tms_span end_ns);
 bool tms_loop_turn(struct tms_loop *loop);
 void tms_loop_end(struct tms_loop *loop);
 
+/* Whether anything that is referenced is pending. */
+bool tms_loop_is_alive(const struct tms_loop *loop);
+
+/* For a callback that goes on to run Node's ticks: says that the timer's own function has returned. The loop
+ * does what Node does before those, and they count as the timer's work. Returns whether the phase may run
+ * another. */
+bool tms_loop_returned(struct tms_loop *loop);
+
+/* For a process that exits inside a callback: puts the run that is in progress, if any, in the trace. */
+void tms_loop_cut_short(struct tms_loop *loop);
+
 /* Gives the process and thread that the trace shows the loop in. */
 void tms_loop_set_thread(struct tms_loop *loop, uint32_t pid, uint32_t tid);
+
+/* As tms_loop_work, for code that is outside any callback of the loop's. `culprit` is interned, or NULL
+ * inside one. */
+void tms_loop_work_as(struct tms_loop *loop, tms_span span, const char *culprit);
 
 /* Lets virtual time pass until `end`, on account of `cause`. `culprit` is interned. */
 void tms_loop_lose(struct tms_loop *loop, tms_mono end, enum tms_cause cause, const char *culprit);
@@ -78,6 +93,15 @@ void tms_loop_set_machine(struct tms_loop *loop, const struct tms_machine *machi
 enum { TMS_DEFAULT_STEPS = 2000, TMS_STEPS_MAX = 100000, TMS_STEP_TIMERS_MAX = 64 };
 
 void tms_loop_keep_steps(struct tms_loop *loop, int64_t steps);
+
+bool tms_loop_narrates(const struct tms_loop *loop);
+
+/* Adds a step, about a series or TMS_NO_SERIES. Call it only while the loop narrates. */
+void tms_narrate(struct tms_loop *loop, uint32_t series, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Appends the source and output lines of tracer/format/step.h to a step. `series` is a name, or NULL. */
+typedef void tms_annotator(void *data, const char *series, GString *step);
+void tms_loop_set_annotator(struct tms_loop *loop, tms_annotator *annotate, void *data);
 
 /* Has `tick` called between turns: often enough for a progress bar, and too seldom to cost anything. */
 void tms_loop_set_tick(struct tms_loop *loop, void (*tick)(void *data), void *data);

@@ -41,6 +41,10 @@ struct tms_loop {
     tms_mono cached;            /* the loop's copy of the clock */
     struct tms_task *repeating; /* the interval whose callback is running, while it is to run again */
 
+    struct tms_attempt *attempt; /* the run that is in progress */
+    struct tms_task *peeked;     /* by tms_loop_returned, and not stopped since */
+    bool wake_planned;           /* likewise, for the end of this phase */
+
     /* Why timers are late. */
     struct tms_writer *writer; /* NULL if nothing is recorded */
     bool owns_writer;
@@ -71,6 +75,8 @@ struct tms_loop {
 
     int64_t steps_left; /* of the engine, to keep in the trace */
     enum tms_phase phase;
+    tms_annotator *annotate;
+    void *annotator_data;
 
     void (*tick)(void *data);
     void *tick_data;
@@ -140,7 +146,7 @@ bool tms_poll_descriptors(struct tms_loop *loop, tms_span timeout);
 void tms_poll_run_watches(struct tms_loop *loop);
 void tms_real_woke(struct tms_loop *loop, tms_mono asked);
 
-/* task.c: runs the timers phase, or the immediates. */
+/* phase.c: runs the timers phase, or the immediates. */
 void tms_run_timers(struct tms_loop *loop);
 void tms_run_immediates(struct tms_loop *loop);
 
@@ -153,7 +159,6 @@ void tms_narrate_cancel(struct tms_loop *loop, const struct tms_task *task);
 void tms_narrate_run(struct tms_loop *loop, const struct tms_task *task, const struct tms_firing *firing);
 void tms_narrate_repeat(struct tms_loop *loop, const struct tms_task *task, uint64_t missed);
 void tms_narrate_wait(struct tms_loop *loop, tms_mono deadline);
-void tms_narrate(struct tms_loop *loop, uint32_t series, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 static inline bool tms_narrates(const struct tms_loop *loop)
 {

@@ -68,6 +68,8 @@ static tms_status check_job(const struct checker *checker, const struct tms_time
                       tms_timestamp_text(armed, tms_zone_offset_s(schedule->zone, armed)).text);
     if (job->cap && schedule->catch_up != TMS_CATCH_UP_ALL)
         return REFUSE(checker, section, "cap", "`cap` limits `catch-up = all`; add that, or remove it");
+    if (has(checker, section, "grace") && !has(checker, section, "catch-up"))
+        return REFUSE(checker, section, "grace", "`grace` is for `catch-up = skip`; add that, or remove it");
     if (job->skews && job->skews->len != job->instances)
         return REFUSE(checker, section, "skew", "skew has %u value%s for %d instance%s; give one for each",
                       job->skews->len, tms_plural(job->skews->len), (int)job->instances,
@@ -118,7 +120,9 @@ static tms_status check_happening(const struct checker *checker, const struct tm
     if (happening->thread && !checker->scenario->recording.section)
         return REFUSE(checker, section, "thread", "only a [recording] has threads; remove `thread`");
     if (happening->kind == TMS_PART_DOWN && MAX(happening->instance, 1) > checker->most_instances)
-        return REFUSE(checker, section, "instance", "no job runs on instance %d; give one `instances = %d`",
+        return REFUSE(checker, section, "instance",
+                      "only jobs on several instances go down, and none has instance %d; give one `instances "
+                      "= %d`, or use [block]",
                       (int)MAX(happening->instance, 1), (int)MAX(happening->instance, 2));
     return TMS_OK;
 }

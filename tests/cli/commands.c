@@ -9,14 +9,6 @@
     "[run]\nfor = 20s\n[timer heartbeat]\nevery = 100ms\n[block gc]\nat = 2s\nfor = 350ms\n[timer " \
     "once]\nafter = 1s\n"
 
-static json_t *json_from(const char *command)
-{
-    g_autofree char *text = output_of("%s", command);
-    json_t *parsed = json_loads(text, 0, NULL);
-    ck_assert_msg(parsed, "not JSON: %.2000s", text);
-    return parsed;
-}
-
 TEST(the_report_leads_with_the_answer)
 {
     write_file("s.ini", BLOCKED);
@@ -33,7 +25,7 @@ TEST(the_report_leads_with_the_answer)
 TEST(the_json_report_has_the_documented_members_and_leaves_out_the_unobserved)
 {
     write_file("s.ini", BLOCKED);
-    json_auto_t *report = json_from("timerscope sim s.ini -o - 2>/dev/null | timerscope report - --json");
+    json_auto_t *report = json_of("timerscope sim s.ini -o - 2>/dev/null | timerscope report - --json");
     json_int_t numbers[8];
     const char *texts[5];
     int truncated;
@@ -167,7 +159,7 @@ static const struct {
     {2, "usage: timerscope report", "timerscope report"},
     {2, "nope.tms: No such file", "timerscope report nope.tms"},
     {2, "nope.ini: No such file", "timerscope sim nope.ini"},
-    {2, "s.ini: not a timerscope trace", "timerscope report s.ini"},
+    {2, "s.txt: not a timerscope trace", "cp s.ini s.txt; timerscope report s.txt"},
     {2, "not a timerscope trace", "timerscope view /bin/sh"},
     {2, "not a timerscope trace", "echo hello | timerscope view -"},
     {2, "Is a directory", "timerscope report ."},

@@ -18,6 +18,11 @@ static const char *const lessons[][2] = {
     {"three-pods.ini", "Doubled: a slot ran on more than one instance, 11 times"},
     {"throttle-and-debounce.ini", "autosave ran 4 times"},
     {"unref.ini", "cleanup never ran.\nOverdue: 1 run still owed"},
+    {"ordering.js",
+     "script\ntick\npromise\nimmediate\ntimeout 1\ntick in timeout 1\npromise in timeout 1\ntimeout 2\n"},
+    {"late-heartbeat.js", "has drifted +300 ms"},
+    {"drift.js --with noisy-machine.ini", "aiming is 0 ms behind\nsetInterval is 1"},
+    {"nightly-schedule.js --start 2027-01-01 --zone America/New_York --for 365d", "Mar 14 2027 03:30:00"},
     {"embedded.c", "attempt 3 works"},
     {"engine-only.c", "silent timed out at 30 s\nchatty timed out at 50 s"},
     {"nightly-job.c", "run 68 is at 3:30, since the clock skipped 2:30\n365 runs"},
@@ -26,15 +31,17 @@ static const char *const lessons[][2] = {
 
 TEST_EACH(an_example_teaches_its_lesson, lessons)
 {
+    allow_addon();
     const char *file = lessons[_i][0];
     g_autofree char *output = g_str_has_suffix(file, ".c")
                                   ? output_of("%.*s", (int)strlen(file) - 2, file)
-                                  : output_of("timerscope sim " SOURCE("examples") "/%s", file);
+                                  : output_of("cd " SOURCE("examples") " && timerscope sim %s 2>&1", file);
     assert_contains(output, lessons[_i][1]);
 }
 
+/* One lesson takes two files. */
 TEST(no_example_is_left_out)
 {
-    g_autofree char *count = output_of("ls " SOURCE("examples") " | grep -cE '\\.(ini|c)$'");
-    ck_assert_uint_eq(g_ascii_strtoull(count, NULL, 10), G_N_ELEMENTS(lessons));
+    g_autofree char *count = output_of("ls " SOURCE("examples") " | grep -cE '\\.(ini|c|js)$'");
+    ck_assert_uint_eq(g_ascii_strtoull(count, NULL, 10), G_N_ELEMENTS(lessons) + 1);
 }

@@ -3,8 +3,6 @@
 
 #include "tests/support/run.h"
 
-#define TMUX "tmux -u -f /dev/null -S ./tmux "
-#define SCREEN TMUX "capture-pane -p"
 #define EXAMPLE SOURCE("examples/blocked-loop.ini")
 
 static const char *with_tmux(void)

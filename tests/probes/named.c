@@ -2,11 +2,6 @@
 #include "tests/support/loaded.h"
 #include "tests/support/run.h"
 
-static const char *with_node_and_probes(void)
-{
-    return with_probes() ? with_probes() : with_node();
-}
-
 static const char *const levels[] = {"", "--no-probes"};
 
 TEST_WITH(node_timers_are_named_and_the_blocking_callback_is_the_culprit, G_N_ELEMENTS(levels),

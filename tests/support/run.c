@@ -1,5 +1,6 @@
 #include "tests/support/run.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,6 +52,30 @@ char *output_of(const char *format, ...)
     ck_assert_msg(result.status == 0, "status %d from %.500s\n%.1000s%.1500s", result.status, command,
                   result.out, result.err);
     return g_steal_pointer(&result.out);
+}
+
+json_t *json_of(const char *format, ...)
+{
+    g_autofree char *command = FORMATTED(format);
+    g_autofree char *text = output_of("%s", command);
+    json_t *parsed = json_loads(text, 0, NULL);
+    ck_assert_msg(parsed, "not JSON: %.2000s", text);
+    return parsed;
+}
+
+void allow_addon(void)
+{
+    Dl_info runtime;
+    void *symbol = dlsym(RTLD_DEFAULT, "__asan_init");
+    if (symbol && dladdr(symbol, &runtime)) {
+        g_setenv("LD_PRELOAD", runtime.dli_fname, TRUE);
+        g_setenv("ASAN_OPTIONS", "detect_leaks=0", TRUE);
+    }
+}
+
+const char *with_node_and_probes(void)
+{
+    return with_probes() ? with_probes() : with_node();
 }
 
 void assert_refused(int status, const char *part, const char *command)

@@ -5,6 +5,8 @@
 
 #include "tests/support/test.h"
 
+#include <jansson.h>
+
 typedef struct outcome {
     int status; /* as a shell gives it */
     char *out, *err;
@@ -33,7 +35,18 @@ void await(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void pause_for(tms_span span);
 
+/* Runs a command that has to succeed, and returns the JSON that it printed. */
+json_t *json_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Lets Node load an addon that was built with the sanitizers. Node's own leaks are then not reported. */
+void allow_addon(void);
+
+/* A terminal for the viewers, on a server of the test's own. */
+#define TMUX "tmux -u -f /dev/null -S ./tmux "
+#define SCREEN TMUX "capture-pane -p"
+
 /* Needs for TEST_WITH. */
+const char *with_node_and_probes(void);
 const char *with_probes(void);
 const char *with_node(void);
 

@@ -81,7 +81,7 @@ GArray *tms_figures_list(const struct tms_trace *trace)
         if (!tms_catalog_has(&trace->catalog, id))
             continue;
         struct tms_figures figures = tms_figures_of(trace, id);
-        if (figures.count || !figures.series->housekeeping)
+        if (tms_figures_are_listed(&figures))
             g_array_append_val(list, figures);
     }
     return list;

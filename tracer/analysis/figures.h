@@ -25,6 +25,13 @@ struct tms_figures {
 /* The figures point into the trace, and are good until that changes. */
 struct tms_figures tms_figures_of(const struct tms_trace *trace, uint32_t id);
 
+/* Kernel waits that all turned out to serve named timers leave an empty series. */
+static inline bool tms_figures_are_listed(const struct tms_figures *figures)
+{
+    return figures->count || (!figures->series->housekeeping &&
+                              (figures->series->kind != TMS_KIND_WAIT || figures->trouble->overdue));
+}
+
 /* Returns a GArray with the figures of every series, in the order in which they first appeared. */
 GArray *tms_figures_list(const struct tms_trace *trace);
 

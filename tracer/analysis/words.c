@@ -95,7 +95,8 @@ char *tms_damage_words(const struct tms_trace *trace)
                                tms_plural(trace->damaged_records));
     if (trace->truncated)
         g_string_append_printf(text, "; the trace is cut off after %s",
-                               tms_duration_text(trace->duration_ns).text);
+                               trace->duration_ns ? tms_duration_text(trace->duration_ns).text
+                                                  : "its header");
     return text->len ? g_strdup(text->str + 2) : NULL;
 }
 

@@ -131,7 +131,7 @@ void tms_json_write(const struct tms_trace *trace, FILE *out)
         if (!tms_catalog_has(&trace->catalog, id))
             continue;
         struct tms_figures figures = tms_figures_of(trace, id);
-        if (!figures.count && figures.series->housekeeping)
+        if (!tms_figures_are_listed(&figures))
             continue;
         fputs(separator, out);
         tms_json_put(tms_json_series(&figures), out);

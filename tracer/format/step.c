@@ -37,7 +37,8 @@ char *tms_step_write(const char *sentence, const GArray *timers)
 char *tms_step_read(const char *text, GArray *timers)
 {
     g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
-    for (guint i = 1; lines[0] && lines[i]; i++) {
+    for (guint i = 1; lines[0] && lines[i] && *lines[i] != TMS_STEP_SOURCE && *lines[i] != TMS_STEP_OUTPUT;
+         i++) {
         struct tms_step_timer timer;
         char *at = lines[i];
         timer.list_ns = g_ascii_strtoll(at, &at, 10);

@@ -2,6 +2,9 @@
  * each pending timer, list by list in the order of the queue, with the immediates last:
  *
  *     LIST_DURATION LIST_DUE TIMER_DUE FLAGS NAME
+ *
+ * A script's step may end in a line of its source, and the last lines that it has printed, each after its
+ * mark.
  */
 #ifndef TMS_FORMAT_STEP_H
 #define TMS_FORMAT_STEP_H
@@ -12,6 +15,8 @@
 enum tms_phase { TMS_PHASE_SCRIPT, TMS_PHASE_POLL, TMS_PHASE_IMMEDIATES, TMS_PHASE_TIMERS, TMS_PHASES };
 
 enum { TMS_STEP_IMMEDIATE = 1 << 0, TMS_STEP_UNREFERENCED = 1 << 1, TMS_STEP_SUBJECT = 1 << 2 };
+
+enum { TMS_STEP_SOURCE = '@', TMS_STEP_OUTPUT = '>' };
 
 struct tms_step_timer {
     tms_span list_ns, list_due_ns, due_ns;

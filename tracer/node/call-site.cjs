@@ -1,25 +1,25 @@
-// Names a timer by its function and the place that started it: `beat app.js:12`.
+// For wrappers of Node's functions: names a timer by its function and the place that started it, `beat app.js:12`.
 'use strict';
 
 const { captureStackTrace } = Error;
 
 /**
- * A stack that has been captured and not yet looked at. Most timeouts are cancelled, so reading it, which is
- * the slow half, is put off until one runs.
+ * The top of a stack. Most timeouts are cancelled, so making a name of it can be put off until one runs.
  * @typedef {{stack?: NodeJS.CallSite[] | string}} Site
  */
 
 /**
  * Captures where `wrapper` was called from.
  * @param {Function} wrapper
+ * @param {number} depth
  * @returns {Site}
  */
-function captureSite(wrapper) {
+function captureSite(wrapper, depth = 1) {
   /** @type {Site} */
   const site = {};
   const { stackTraceLimit, prepareStackTrace } = Error;
   // These fail quietly where the program has frozen Error.
-  Reflect.set(Error, 'stackTraceLimit', 1);
+  Reflect.set(Error, 'stackTraceLimit', depth);
   Reflect.set(Error, 'prepareStackTrace', keepFrames);
   captureStackTrace(site, wrapper);
   void site.stack;
@@ -61,4 +61,18 @@ function nameOf(site, callback) {
   return [name, place].filter(Boolean).join(' ') || '(anonymous)';
 }
 
-module.exports = { captureSite, nameOf };
+/**
+ * Gives a wrapper the name, length and symbols (such as util.promisify's) of what it wraps.
+ * @template {Function} F
+ * @param {Function} wrapper
+ * @param {F} original
+ * @returns {F}
+ */
+function disguise(wrapper, original) {
+  for (const key of ['name', 'length', ...Object.getOwnPropertySymbols(original)]) {
+    Object.defineProperty(wrapper, key, Object.getOwnPropertyDescriptor(original, key) ?? {});
+  }
+  return /** @type {F} */ (wrapper);
+}
+
+module.exports = { captureSite, disguise, nameOf };

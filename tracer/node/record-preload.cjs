@@ -9,7 +9,7 @@ const timers = require('node:timers');
 const promises = require('node:timers/promises');
 const { syncBuiltinESMExports } = require('node:module');
 const { nodeTiming } = require('node:perf_hooks').performance;
-const { captureSite, nameOf } = require('./call-site.cjs');
+const { captureSite, disguise, nameOf } = require('./call-site.cjs');
 
 // Taken now, in case the program puts fakes in their place.
 const { writeSync } = fs;
@@ -199,20 +199,6 @@ function follow(timer, site, asked, repeats, isPromise) {
   };
   announced[WATCH] = watch;
   timer._onTimeout = announced;
-}
-
-/**
- * Gives a wrapper the name, length and symbols (such as util.promisify's) of what it wraps.
- * @template {Function} F
- * @param {Function} wrapper
- * @param {F} original
- * @returns {F}
- */
-function disguise(wrapper, original) {
-  for (const key of ['name', 'length', ...Object.getOwnPropertySymbols(original)]) {
-    Object.defineProperty(wrapper, key, Object.getOwnPropertyDescriptor(original, key) ?? {});
-  }
-  return /** @type {F} */ (wrapper);
 }
 
 /**

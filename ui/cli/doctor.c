@@ -6,6 +6,7 @@
 #include "tracer/base/helper.h"
 #include "tracer/base/text.h"
 #include "ui/cli/recorder.h"
+#include "ui/cli/script.h"
 
 static void finding(bool fine, const char *what, const char *detail)
 {
@@ -66,6 +67,18 @@ static void check_node(void)
     finding(recent && installed, "Node timers", detail);
 }
 
+static void check_optional_parts(void)
+{
+    struct tms_error error;
+    const bool runs_scripts = !tms_script_check(&error);
+    finding(runs_scripts, "sim FILE.js", runs_scripts ? "Node and the addon are there" : error.message);
+    g_autofree char *server = tms_helper_path("timerscope-serve");
+    const bool serves = g_file_test(server, G_FILE_TEST_IS_EXECUTABLE);
+    finding(serves, "serve",
+            serves ? "the server is built"
+                   : "built without it; install libmicrohttpd-dev, and build with -Dmetrics=enabled");
+}
+
 static void check_clock(void)
 {
     struct timespec resolution = {0};
@@ -112,6 +125,7 @@ int tms_doctor_main(const struct tms_command_info *command, int argc, char **arg
     finding(true, "sim, report, view", "need no privilege");
     check_probes();
     check_node();
+    check_optional_parts();
     check_window();
     check_clock();
     check_zones();

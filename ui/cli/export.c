@@ -4,7 +4,7 @@
 #include "tracer/analysis/words.h"
 #include "tracer/base/text.h"
 #include "tracer/export/stream.h"
-#include "ui/cli/cli.h"
+#include "ui/cli/input.h"
 
 static const char *const formats[] = {"csv", "perfetto", NULL};
 static tms_exporter *const exporters[] = {tms_csv_write, tms_perfetto_write};
@@ -46,6 +46,6 @@ int tms_export_main(const struct tms_command_info *command, int argc, char **arg
         tms_cli_duration("--to", to, MAX(window.from_ns, 0), &window.to_ns, &error))
         return tms_error_print(&error);
     int index = tms_text_choose("format", format ? format : formats[0], formats, &error);
-    g_autoptr(tms_reader) reader = index < 0 ? NULL : tms_reader_open(arguments.operands[0], &error);
+    g_autoptr(tms_reader) reader = index < 0 ? NULL : tms_input_open(arguments.operands[0], &error);
     return reader ? export_to(reader, exporters[index], window, output) : tms_error_print(&error);
 }

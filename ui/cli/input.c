@@ -5,6 +5,7 @@
 #include "tracer/base/text.h"
 #include "tracer/format/destination.h"
 #include "ui/cli/progress.h"
+#include "ui/cli/script.h"
 
 #include <string.h>
 
@@ -48,15 +49,33 @@ static tms_status simulate_into(const char *path, int fd, struct tms_error *erro
     return writer ? TMS_OK : error->status;
 }
 
+static tms_status run_script_into(const char *path, int fd, struct tms_error *error)
+{
+    int status;
+    g_autoptr(tms_scenario) scenario = tms_script_scenario(NULL, NULL, error);
+    if (!scenario || tms_script_run(&(struct tms_script){path, NULL, scenario, tms_descriptor_path(fd).text,
+                                                         TMS_DEFAULT_STEPS, true},
+                                    &status, error))
+        return error->status;
+    return tms_is_trace(tms_descriptor_path(fd).text)
+               ? TMS_OK
+               : tms_fail(error, TMS_INVALID, "%s failed before it started a timer", path);
+}
+
+static tms_status copy_into(const char *path, int fd, struct tms_error *error)
+{
+    return tms_descriptor_copy(path, fd, g_get_tmp_dir(), error);
+}
+
 char *tms_input_trace(const char *path, struct tms_error *error)
 {
     const bool is_scenario = tms_input_is_scenario(path);
-    if (!is_scenario && strcmp(path, "-") != 0 &&
+    const bool is_script = tms_script_is_one(path);
+    if (!is_scenario && !is_script && strcmp(path, "-") != 0 &&
         (g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_test(path, G_FILE_TEST_EXISTS)))
         return g_strdup(path);
     int fd = tms_descriptor_scratch(error);
-    if (fd < 0 || (is_scenario ? simulate_into(path, fd, error)
-                               : tms_descriptor_copy(path, fd, g_get_tmp_dir(), error)))
+    if (fd < 0 || (is_scenario ? simulate_into : is_script ? run_script_into : copy_into)(path, fd, error))
         return NULL;
     if (tms_is_trace(tms_descriptor_path(fd).text))
         return g_strdup(tms_descriptor_path(fd).text);
@@ -65,9 +84,17 @@ char *tms_input_trace(const char *path, struct tms_error *error)
     return NULL;
 }
 
+struct tms_reader *tms_input_open(const char *path, struct tms_error *error)
+{
+    g_autofree char *trace = tms_input_is_scenario(path) || tms_script_is_one(path)
+                                 ? tms_input_trace(path, error)
+                                 : g_strdup(path);
+    return trace ? tms_reader_open(trace, error) : NULL;
+}
+
 struct tms_reader *tms_input_totals(const char *path, struct tms_error *error)
 {
-    struct tms_reader *reader = tms_reader_open(path, error);
+    struct tms_reader *reader = tms_input_open(path, error);
     if (reader)
         tms_reader_tally(reader, NULL);
     return reader;

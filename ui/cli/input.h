@@ -1,4 +1,5 @@
-/* What the commands read: a trace in a file or a pipe, or a scenario, which is simulated on the spot. */
+/* What the commands read: a trace in a file or a pipe, or a scenario or script, which is simulated on the
+ * spot. */
 #ifndef TMS_CLI_INPUT_H
 #define TMS_CLI_INPUT_H
 
@@ -10,6 +11,9 @@ bool tms_input_is_scenario(const char *path);
 /* Returns a path, for g_free, from which the trace can be read in any order. That for a scenario or a pipe
  * lasts as long as this process, through an exec too. */
 char *tms_input_trace(const char *path, struct tms_error *error);
+
+/* Opens a trace for one reading, which a pipe will do for. */
+struct tms_reader *tms_input_open(const char *path, struct tms_error *error);
 
 /* Opens a trace and fills in its tally. */
 struct tms_reader *tms_input_totals(const char *path, struct tms_error *error);

@@ -5,11 +5,12 @@
 #include "ui/cli/cli.h"
 
 static const struct tms_command_info commands[] = {
-    {"sim", "FILE.ini", "Run a scenario on the simulated clock", tms_sim_main},
+    {"sim", "FILE.ini | FILE.js [-- ARG...]", "Run a scenario or a Node program on the simulated clock",
+     tms_sim_main},
     {"record", "-- COMMAND... | -p PID | --cgroup PATH | --all", "Record the timers of real programs",
      tms_record_main},
     {"report", "TRACE", "Say which timers were late, and why", tms_report_main},
-    {"view", "[OLD] TRACE|FILE.ini", "Explore a trace in the terminal or in a window", tms_view_main},
+    {"view", "[OLD] TRACE|FILE.ini|FILE.js", "Explore a trace in the terminal or in a window", tms_view_main},
     {"top", "-- COMMAND... | -p PID | --cgroup PATH | --all | FILE.ini", "Watch timers live", tms_top_main},
     {"serve", "-- COMMAND... | -p PID | --cgroup PATH | --all | FILE.ini", "Serve /metrics for Prometheus",
      tms_serve_main},
@@ -28,7 +29,7 @@ static void print_usage(FILE *out)
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    fputs("\n`timerscope COMMAND --help` gives a command's options.\n"
+    fputs("\n`timerscope COMMAND --help` gives a command's options, and `timerscope --version` the version.\n"
           "Exit status: 0 fine, 1 a check failed, 2 bad usage or input, 3 the system refused.\n",
           out);
 }

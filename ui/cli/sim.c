@@ -1,32 +1,89 @@
+#include "tracer/base/descriptor.h"
 #include "tracer/export/verdicts.h"
+#include "tracer/format/destination.h"
 #include "ui/cli/input.h"
+#include "ui/cli/script.h"
 
-static int simulate(const struct tms_scenario *scenario, const char *output, struct tms_run_options options)
+#include <sys/stat.h>
+
+static int judge(const struct tms_trace *trace, const GArray *budgets, FILE *out)
 {
-    struct tms_error error;
-    int interrupted;
-    g_autoptr(GArray) budgets = tms_budgets_new();
-    g_autoptr(tms_writer) writer = tms_input_budgets(&scenario->document, budgets, &error)
-                                       ? NULL
-                                       : tms_input_simulate(scenario, output, options, &interrupted, &error);
-    if (!writer)
-        return tms_error_print(&error);
-
-    FILE *out = tms_cli_summary_stream(output);
-    tms_cli_report(tms_writer_trace(writer), output, false, out);
-    if (interrupted) {
-        fprintf(stderr, "timerscope: interrupted after %s\n",
-                tms_duration_text(tms_writer_trace(writer)->duration_ns).text);
-        return interrupted;
-    }
-    g_autoptr(GArray) verdicts = tms_verdicts_of(tms_writer_trace(writer), budgets);
-    if (budgets->len) {
+    g_autoptr(GArray) verdicts = budgets->len ? tms_verdicts_of(trace, budgets) : NULL;
+    if (verdicts) {
         fputc('\n', out);
         tms_verdicts_write(verdicts, out);
     }
-    return tms_cli_flush(out, "standard output") ? TMS_REFUSED
-           : tms_verdicts_failed(verdicts)       ? TMS_FAILED
-                                                 : 0;
+    return tms_cli_flush(out, "standard output")       ? TMS_REFUSED
+           : verdicts && tms_verdicts_failed(verdicts) ? TMS_FAILED
+                                                       : 0;
+}
+
+static int simulate(const struct tms_scenario *scenario, const GArray *budgets, const char *output,
+                    struct tms_run_options options)
+{
+    struct tms_error error;
+    int interrupted;
+    g_autoptr(tms_writer) writer = tms_input_simulate(scenario, output, options, &interrupted, &error);
+    if (!writer)
+        return tms_error_print(&error);
+    FILE *out = tms_cli_summary_stream(output);
+    tms_cli_report(tms_writer_trace(writer), output, false, out);
+    if (interrupted)
+        fprintf(stderr, "timerscope: interrupted after %s\n",
+                tms_duration_text(tms_writer_trace(writer)->duration_ns).text);
+    return interrupted ? interrupted : judge(tms_writer_trace(writer), budgets, out);
+}
+
+static ino_t identity_of(const char *path)
+{
+    struct stat file;
+    return tms_is_trace(path) && stat(path, &file) == 0 ? file.st_ino : 0;
+}
+
+static int run_script(struct tms_script script, const GArray *budgets)
+{
+    struct tms_error error;
+    const char *output = script.output;
+    if (output && (tms_cli_summary_stream(output) != stdout ||
+                   (g_file_test(output, G_FILE_TEST_EXISTS) && !g_file_test(output, G_FILE_TEST_IS_REGULAR) &&
+                    budgets->len)))
+        return tms_error_print(&(struct tms_error){
+            TMS_INVALID, "this trace has to go to a file, since the output is the program's; give -o one"});
+    const int scratch = output ? 0 : tms_descriptor_scratch(&error);
+    const struct tms_label scratch_path = tms_descriptor_path(scratch);
+    script.output = output ? output : scratch_path.text;
+    script.steps = output ? script.steps : 0;
+    const ino_t older = identity_of(script.output);
+    int status;
+    if (scratch < 0 || tms_script_run(&script, &status, &error))
+        return tms_error_print(&error);
+
+    const ino_t newer = identity_of(script.output);
+    g_autoptr(tms_reader) reader = newer && newer != older ? tms_input_totals(script.output, NULL) : NULL;
+    if (!reader)
+        return status;
+    fputc('\n', stderr);
+    tms_cli_report(tms_reader_trace(reader), output, false, stderr);
+    const int verdict = judge(tms_reader_trace(reader), budgets, stderr);
+    return status ? status : verdict;
+}
+
+static tms_status check_arguments(const struct tms_command_info *command, struct tms_arguments *arguments,
+                                  bool for_script, bool real, struct tms_error *error)
+{
+    if (!arguments->operand_count && arguments->after_dashes && *arguments->after_dashes)
+        *arguments = (struct tms_arguments){arguments->after_dashes, 1, arguments->after_dashes + 1};
+    if (arguments->operand_count != 1)
+        return tms_fail(error, TMS_INVALID, "too %s arguments; usage: timerscope sim %s",
+                        arguments->operand_count ? "many" : "few", command->arguments);
+    const bool is_script = tms_script_is_one(arguments->operands[0]);
+    if (!is_script && (for_script || (arguments->after_dashes && *arguments->after_dashes)))
+        return tms_fail(error, TMS_INVALID,
+                        "--with, and arguments after --, are for a script whose name ends in .js");
+    return is_script && real
+               ? tms_fail(error, TMS_INVALID,
+                          "to run a script in real time, use `timerscope record -- node FILE.js`")
+               : TMS_OK;
 }
 
 int tms_sim_main(const struct tms_command_info *command, int argc, char **argv)
@@ -36,27 +93,41 @@ int tms_sim_main(const struct tms_command_info *command, int argc, char **argv)
     g_autofree char *start = NULL;
     g_autofree char *zone = NULL;
     g_autofree char *seed = NULL;
+    g_autofree char *with = NULL;
     g_autofree char *steps_text = NULL;
     int64_t steps = TMS_DEFAULT_STEPS;
     gboolean real = FALSE;
     const GOptionEntry options[] = {
         TMS_OPTION_TEXT("output", 'o', &output, "TRACE", "Write the trace here; - is standard output"),
-        TMS_OPTION_TEXT("for", 0, &for_text, "DURATION", "Run for this long, such as 10s or 365d"),
+        TMS_OPTION_TEXT(
+            "for", 0, &for_text, "DURATION",
+            "Run for this long, such as 10s or 365d; without it a script stops after 1,000,000 callbacks"),
         TMS_OPTION_TEXT("start", 0, &start, "TIME", "Start at this wall time"),
         TMS_OPTION_TEXT("zone", 0, &zone, "ZONE", "Use this time zone, such as Europe/Berlin"),
         TMS_OPTION_TEXT("seed", 0, &seed, "N", "Seed the random draws with this"),
+        TMS_OPTION_TEXT("with", 0, &with, "FILE.ini",
+                        "Apply this scenario's blocks, steps and suspends to a script"),
         TMS_OPTION_TEXT("steps", 0, &steps_text, "N",
                         "Keep this many steps for the Engine view (default 2000)"),
-        TMS_OPTION_FLAG("real", &real, "Run in real time, to compare the model with this machine"),
+        TMS_OPTION_FLAG("real", &real, "Run a scenario in real time, to compare the model with this machine"),
         {0},
     };
     struct tms_error error;
     struct tms_arguments arguments;
-    if (tms_cli_parse(command, options, argc, argv, 1, &arguments, &error) ||
+    if (tms_cli_parse(command, options, argc, argv, -1, &arguments, &error) ||
+        check_arguments(command, &arguments, with != NULL, real, &error) ||
         tms_cli_number("--steps", steps_text, 0, TMS_STEPS_MAX, &steps, &error))
         return tms_error_print(&error);
-    g_autoptr(tms_scenario) scenario = tms_scenario_load(
-        arguments.operands[0], &(struct tms_overrides){for_text, start, zone, seed}, &error);
-    return scenario ? simulate(scenario, output, (struct tms_run_options){real, steps})
-                    : tms_error_print(&error);
+
+    const char *path = arguments.operands[0];
+    const bool is_script = tms_script_is_one(path);
+    const struct tms_overrides overrides = {for_text, start, zone, seed};
+    g_autoptr(tms_scenario) scenario = is_script ? tms_script_scenario(with, &overrides, &error)
+                                                 : tms_scenario_load(path, &overrides, &error);
+    g_autoptr(GArray) budgets = tms_budgets_new();
+    if (!scenario || tms_input_budgets(&scenario->document, budgets, &error))
+        return tms_error_print(&error);
+    return is_script ? run_script((struct tms_script){path, arguments.after_dashes, scenario, output, steps},
+                                  budgets)
+                     : simulate(scenario, budgets, output, (struct tms_run_options){real, steps});
 }

@@ -111,6 +111,24 @@ static void draw_history(struct tms_view *view, struct tms_rect cells)
     }
 }
 
+/* Draws a step's lines that have a mark, and returns how many there are. */
+static int draw_marked(struct tms_view *view, struct tms_rect cells, const char *text, char mark,
+                       enum tms_ink ink)
+{
+    const char start[] = {'\n', mark, '\0'};
+    int count = 0;
+    for (const char *at = text; at && (at = strstr(at, start)); at++)
+        count++;
+    const char *at = text;
+    for (int row = MIN(cells.height - count, 0), left = count; left > 0; row++, left--) {
+        at = strstr(at, start) + strlen(start);
+        g_autofree char *line = g_strndup(at, strcspn(at, "\n"));
+        if (row >= 0)
+            tms_scene_text(&view->scene, cells.x, cells.y + row, cells.width, TMS_STYLE(ink), line);
+    }
+    return count;
+}
+
 void tms_draw_engine(struct tms_view *view, struct tms_rect cells)
 {
     const GArray *steps = tms_store_steps(view->store);
@@ -131,13 +149,24 @@ void tms_draw_engine(struct tms_view *view, struct tms_rect cells)
     cells.y += padding && !view->scene.surface.has_pixels;
     cells.height -= padding && !view->scene.surface.has_pixels;
     draw_phases(view, cells, step);
-    tms_draw_wrapped(view, (struct tms_rect){cells.x, cells.y + 1 + padding, cells.width, SENTENCE_ROWS},
-                     TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), sentence);
-    const int top = cells.y + 1 + padding + SENTENCE_ROWS;
+    const int sentence_rows =
+        tms_draw_wrapped(view, (struct tms_rect){cells.x, cells.y + 1 + padding, cells.width, SENTENCE_ROWS},
+                         TMS_STYLE(TMS_INK_BRIGHT, TMS_INK_NONE, true), sentence);
+    int top = cells.y + 1 + padding + SENTENCE_ROWS;
+    draw_marked(view, (struct tms_rect){cells.x + 2, top - 1, cells.width - 2, 1},
+                sentence_rows < SENTENCE_ROWS ? step->text : NULL, TMS_STEP_SOURCE, TMS_INK_ACCENT);
+    top += cells.height > 16;
     const int history = cells.height > 16 ? cells.height / 4 : 0;
     draw_lists(view, (struct tms_rect){cells.x, top, cells.width, cells.y + cells.height - top - history},
                timers, step->at_ns);
-    if (history)
-        draw_history(view,
-                     (struct tms_rect){cells.x, cells.y + cells.height - history, cells.width, history});
+    if (!history)
+        return;
+    struct tms_rect foot = {cells.x, cells.y + cells.height - history, cells.width, history};
+    const struct tms_rect console = {cells.x + cells.width * 7 / 10, foot.y + 1, cells.width * 3 / 10,
+                                     history - 1};
+    if (draw_marked(view, console, step->text, TMS_STEP_OUTPUT, TMS_INK_TEXT)) {
+        tms_scene_text(&view->scene, console.x, foot.y, TMS_REST, TMS_STYLE(TMS_INK_DIM), "CONSOLE");
+        foot.width = console.x - foot.x - 2;
+    }
+    draw_history(view, foot);
 }

@@ -84,6 +84,13 @@ TMS_API struct tms_timer *tms_engine_take_due(struct tms_engine *engine, tms_mon
 TMS_API tms_status tms_engine_finish(struct tms_engine *engine, tms_mono started, tms_mono ended,
                                      uint64_t *missed);
 
+/* For a runtime that, like Node, runs other code between timers and only after it has looked for the next.
+ * After tms_engine_finish, this returns the timer that is next in the same list or batch, if that is due; if
+ * not, it gives the list its new place in the queue. tms_engine_take then takes a pending timer, due or not.
+ */
+TMS_API struct tms_timer *tms_engine_peek(struct tms_engine *engine, tms_mono now);
+TMS_API void tms_engine_take(struct tms_engine *engine, struct tms_timer *timer);
+
 /* Takes the next immediate of a batch, or returns NULL to end the batch. A batch is the immediates that were
  * pending when its first was taken, so one that arms itself cannot starve the loop. */
 TMS_API struct tms_timer *tms_engine_take_immediate(struct tms_engine *engine);

@@ -33,9 +33,11 @@ struct tms_named_timer {
     tms_mono first_due, last_run;
 };
 
+enum tms_announcer_state { TMS_ANNOUNCER_NEW, TMS_ANNOUNCER_OFF, TMS_ANNOUNCER_ON };
+
 /* Start with all zeros. */
 struct tms_announcer {
-    enum { TMS_ANNOUNCER_NEW, TMS_ANNOUNCER_OFF, TMS_ANNOUNCER_ON } state;
+    enum tms_announcer_state state;
     int fd;
     uint32_t pid, tid, dropped;
 };

@@ -1,0 +1,231 @@
+/* The two phases that run tasks. */
+#include "sim/loop/state.h"
+
+/* One run of a task. It is reused through a phase, so that a punctual task does not pay for clearing causes.
+ */
+struct tms_attempt {
+    struct tms_firing firing;
+    struct tms_task *task;
+    tms_mono now; /* by which the phase tells what is due */
+    tms_mono started;
+    tms_span suspended_ns;
+    bool recorded, finished;
+};
+
+/* Fills in all of a firing but its work. It comes before the callback, which may free the task. */
+static inline void observe(struct tms_loop *loop, struct tms_task *task, struct tms_firing *firing)
+{
+    tms_span fired_ns = tms_elapsed_at(loop, loop->now);
+    firing->series = task->series;
+    firing->timer = task->id;
+    firing->fired_ns = fired_ns;
+    bool punctual = tms_timer_due(&task->timer) == loop->now &&
+                    task->asked_ns == tms_timer_delay(&task->timer) &&
+                    task->suspended_ns == loop->suspended_ns && loop->ledger.end <= loop->now - TMS_MS;
+    if (!punctual)
+        tms_explain_task(loop, task, firing);
+    if (task->kind != TMS_KIND_INTERVAL) {
+        firing->has = TMS_HAS_WORK | TMS_HAS_WAIT;
+        firing->wait_ns = task->asked_ns;
+        firing->drift_ns = firing->jitter_ns = 0;
+        return;
+    }
+    firing->has = TMS_HAS_WORK | TMS_HAS_DRIFT | (task->has_run ? TMS_HAS_JITTER : 0);
+    firing->wait_ns = 0;
+    firing->drift_ns = fired_ns - task->ideal_ns;
+    firing->jitter_ns = task->has_run ? fired_ns - task->last_run_ns - task->asked_ns : 0;
+    task->ideal_ns = tms_time_add(task->ideal_ns, task->asked_ns);
+    task->last_run_ns = fired_ns;
+    task->has_run = true;
+}
+
+static void note_missed(struct tms_loop *loop, struct tms_task *task, const struct tms_firing *firing,
+                        uint64_t missed)
+{
+    tms_span span_ns = (tms_span)missed * task->asked_ns;
+    task->ideal_ns = tms_time_add(task->ideal_ns, span_ns);
+    tms_note(loop, (struct tms_event){.kind = TMS_EVENT_MISSED,
+                                      .series = firing->series,
+                                      .code = tms_firing_cause(firing),
+                                      .timer = firing->timer,
+                                      .at_ns = tms_firing_due(firing) + task->asked_ns,
+                                      .span_ns = span_ns - task->asked_ns,
+                                      .value = (int64_t)missed,
+                                      .text = firing->culprit});
+}
+
+static inline void write_firing(struct tms_loop *loop, struct tms_attempt *attempt)
+{
+    attempt->firing.work_ns = loop->now - attempt->started;
+    if (attempt->recorded && loop->writer)
+        tms_writer_add_firing(loop->writer, &attempt->firing);
+}
+
+/* Puts an interval back in its list. Any other task may be gone by now. */
+static inline void finish(struct tms_loop *loop, struct tms_attempt *attempt)
+{
+    struct tms_task *task = attempt->task;
+    uint64_t missed;
+    tms_need(tms_engine_finish(loop->engine, attempt->started, loop->now, &missed));
+    if (!loop->repeating)
+        return;
+    loop->repeating = NULL;
+    bool from_end = task->repeat == TMS_FROM_END;
+    task->suspended_ns = from_end ? loop->suspended_ns : attempt->suspended_ns;
+    if (from_end)
+        loop->cached = loop->now;
+    if (G_UNLIKELY(missed) && attempt->recorded)
+        note_missed(loop, task, &attempt->firing, missed);
+    if (tms_narrates(loop))
+        tms_narrate_repeat(loop, task, missed);
+}
+
+static inline void run_task(struct tms_loop *loop, struct tms_task *task, struct tms_attempt *attempt)
+{
+    struct tms_firing *firing = &attempt->firing;
+    const bool announced = loop->announcer.state == TMS_ANNOUNCER_ON && !task->is_job;
+    tms_hold(loop, task->name);
+    attempt->task = task;
+    attempt->started = loop->now;
+    attempt->suspended_ns = loop->suspended_ns;
+    attempt->recorded = (loop->writer || announced) && !task->is_job;
+    attempt->finished = false;
+    if (attempt->recorded)
+        observe(loop, task, firing);
+    if (G_UNLIKELY(announced))
+        tms_announce_firing(loop, task, firing);
+    loop->repeating = task->kind == TMS_KIND_INTERVAL ? task : NULL;
+    if (loop->repeating)
+        loop->cached = loop->now;
+    task->runs++;
+    if (tms_narrates(loop))
+        tms_narrate_run(loop, task, attempt->recorded ? firing : NULL);
+
+    tms_status status = task->callback(task);
+
+    tms_hold(loop, NULL);
+    if (G_UNLIKELY(announced))
+        tms_announce_end(&loop->announcer);
+    write_firing(loop, attempt);
+    if (G_UNLIKELY(status) && attempt->recorded)
+        tms_note_mark(loop, firing->series, TMS_MARK_FAILED);
+    if (G_LIKELY(!attempt->finished))
+        finish(loop, attempt);
+    while (firing->blamed)
+        firing->cause_ns[tms_mask_take(&firing->blamed)] = 0;
+    firing->late_ns = 0;
+    firing->culprit = NULL;
+    loop->until_tick--;
+}
+
+static void start_phase(struct tms_loop *loop, struct tms_attempt *attempt, enum tms_phase phase)
+{
+    *attempt = (struct tms_attempt){{.observed = loop->observed, .pid = loop->pid, .tid = loop->tid},
+                                    .now = loop->now};
+    loop->attempt = attempt;
+    loop->phase = phase;
+}
+
+/* A delay before the first task of a phase is the phase starting late, so it is no stall. */
+__attribute__((noinline)) static tms_span delay_run(struct tms_loop *loop, struct tms_task *task, bool first)
+{
+    tms_mono due = tms_timer_due(&task->timer);
+    bool just_polled = first && loop->polled == loop->now;
+    tms_span lag_ns = loop->machine.delay_run(
+        task, MAX(task->kind == TMS_KIND_IMMEDIATE ? due : tms_runtime_time(loop, due), loop->ledger.end));
+    if (just_polled) {
+        loop->polled = loop->now;
+        loop->polled_ns = tms_elapsed_at(loop, loop->now);
+    }
+    return lag_ns;
+}
+
+static void plan_wake(struct tms_loop *loop)
+{
+    tms_mono next = tms_engine_next_due(loop->engine, loop->now);
+    if (next == TMS_NEVER)
+        return;
+    /* Node asks libuv for at least a millisecond, by a clock that may be stale. A recorded delay has that in
+     * it. */
+    loop->next_due = next;
+    loop->wake_at = loop->exact || loop->machine.delay_run
+                        ? next
+                        : MAX(next, tms_time_add(tms_runtime_time(loop, loop->cached), TMS_MS));
+}
+
+bool tms_loop_returned(struct tms_loop *loop)
+{
+    struct tms_attempt *attempt = loop->attempt;
+    finish(loop, attempt);
+    attempt->finished = true;
+    struct tms_timer *next = tms_engine_peek(loop->engine, attempt->now);
+    if (loop->phase != TMS_PHASE_TIMERS)
+        return next != NULL;
+    loop->peeked = loop->exact ? NULL : (struct tms_task *)next;
+    loop->wake_planned = !next && tms_engine_next_due(loop->engine, attempt->now) > attempt->now;
+    if (loop->wake_planned)
+        plan_wake(loop);
+    return !loop->wake_planned;
+}
+
+void tms_loop_cut_short(struct tms_loop *loop)
+{
+    if (loop->attempt)
+        write_firing(loop, g_steal_pointer(&loop->attempt));
+}
+
+/* Node runs the timer that it saw before the ticks, even if one of those has refreshed it. */
+static inline struct tms_timer *take_next(struct tms_loop *loop, tms_mono now)
+{
+    if (G_LIKELY(!loop->peeked))
+        return tms_engine_take_due(loop->engine, now);
+    struct tms_timer *timer = &g_steal_pointer(&loop->peeked)->timer;
+    if (tms_runtime_time(loop, tms_timer_due(timer)) <= now)
+        return tms_engine_take_due(loop->engine, now);
+    tms_engine_take(loop->engine, timer);
+    return timer;
+}
+
+/* Everything on the way from one timer to the next is inlined here: this is where a simulation spends its
+ * time. */
+__attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
+{
+    if (tms_now(loop) < loop->wake_at || loop->now == TMS_NEVER)
+        return;
+    struct tms_attempt attempt;
+    start_phase(loop, &attempt, TMS_PHASE_TIMERS);
+    loop->cached = attempt.now;
+    loop->next_due = loop->wake_at = TMS_NEVER;
+    bool first = true;
+    for (struct tms_timer *timer; (timer = take_next(loop, attempt.now)); first = false) {
+        if (G_UNLIKELY(loop->machine.delay_run)) {
+            tms_span lag_ns = delay_run(loop, (struct tms_task *)timer, first);
+            if (first)
+                attempt.now = loop->cached = MAX(attempt.now, loop->now - lag_ns);
+        }
+        run_task(loop, (struct tms_task *)timer, &attempt);
+        if (G_UNLIKELY(loop->wake_planned || tms_elapsed_at(loop, loop->now) > loop->end_ns))
+            break;
+    }
+    if (!loop->wake_planned)
+        plan_wake(loop);
+    loop->phase = TMS_PHASE_SCRIPT;
+    loop->wake_planned = false;
+    loop->peeked = NULL;
+    loop->attempt = NULL;
+}
+
+void tms_run_immediates(struct tms_loop *loop)
+{
+    struct tms_timer *timer = tms_engine_take_immediate(loop->engine);
+    if (!timer)
+        return;
+    struct tms_attempt attempt;
+    start_phase(loop, &attempt, TMS_PHASE_IMMEDIATES);
+    for (; timer; timer = tms_engine_take_immediate(loop->engine)) {
+        if (loop->machine.delay_run)
+            delay_run(loop, (struct tms_task *)timer, false);
+        run_task(loop, (struct tms_task *)timer, &attempt);
+    }
+    loop->attempt = NULL;
+}

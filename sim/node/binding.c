@@ -1,0 +1,174 @@
+/* The addon's functions, for the preload alone. sim-native.cjs gives their types. */
+#include "sim/node/guest.h"
+
+#include "tracer/base/error.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_ARGUMENTS = 5 };
+
+struct call {
+    napi_env env;
+    struct tms_guest *guest;
+    napi_value arguments[MOST_ARGUMENTS];
+};
+
+static struct call call_of(napi_env env, napi_callback_info info, size_t count)
+{
+    struct call call = {env};
+    napi_get_cb_info(env, info, &count, count ? call.arguments : NULL, NULL, (void **)&call.guest);
+    return call;
+}
+
+static double number_at(const struct call *call, int index)
+{
+    double value = 0;
+    napi_get_value_double(call->env, call->arguments[index], &value);
+    return value;
+}
+
+static char *text_at(const struct call *call, int index)
+{
+    size_t size = 0;
+    napi_get_value_string_utf8(call->env, call->arguments[index], NULL, 0, &size);
+    char *text = g_malloc0(size + 1);
+    napi_get_value_string_utf8(call->env, call->arguments[index], text, size + 1, &size);
+    return text;
+}
+
+static const char *name_at(const struct call *call, int index)
+{
+    double number = number_at(call, index);
+    return number >= 0 && number < call->guest->names->len ? call->guest->names->pdata[(guint)number] : NULL;
+}
+
+static struct tms_task *task_of(const struct call *call, const char *name)
+{
+    return tms_guest_task(call->guest, (guint)number_at(call, 0), name);
+}
+
+static napi_value nudged(const struct call *call)
+{
+    tms_driver_nudge(call->guest);
+    return NULL;
+}
+
+static napi_value arm(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 5);
+    const enum tms_kind kind = (enum tms_kind)number_at(&call, 2);
+    const tms_span delay = llround(fmin(number_at(&call, 3), (double)UINT32_MAX) * (double)TMS_MS);
+    struct tms_task *task = task_of(&call, name_at(&call, 1));
+    if (!call.guest->started)
+        tms_guest_start_trace(call.guest);
+    tms_task_set_ref(task, number_at(&call, 4) != 0);
+    if (kind == TMS_KIND_IMMEDIATE)
+        tms_task_immediate(task);
+    else if (kind == TMS_KIND_INTERVAL)
+        tms_task_every(task, delay, TMS_FROM_START);
+    else
+        tms_task_after(task, delay);
+    return nudged(&call);
+}
+
+static napi_value refresh(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 1);
+    tms_task_refresh(task_of(&call, NULL));
+    return nudged(&call);
+}
+
+static napi_value cancel(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 1);
+    tms_task_cancel(task_of(&call, NULL));
+    return nudged(&call);
+}
+
+static napi_value set_ref(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 2);
+    tms_task_set_ref(task_of(&call, NULL), number_at(&call, 1) != 0);
+    return nudged(&call);
+}
+
+static napi_value returned(napi_env env, napi_callback_info info)
+{
+    napi_value more;
+    napi_get_boolean(env, tms_loop_returned(call_of(env, info, 0).guest->loop), &more);
+    return more;
+}
+
+static napi_value spin(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 1);
+    tms_driver_spin(call.guest, name_at(&call, 0));
+    return NULL;
+}
+
+static napi_value name(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 2);
+    g_autofree char *text = text_at(&call, 0);
+    g_autofree char *source = text_at(&call, 1);
+    napi_value number;
+    napi_create_uint32(env, tms_guest_name(call.guest, text, source), &number);
+    return number;
+}
+
+static napi_value narrate(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 3);
+    g_autofree char *sentence = text_at(&call, 0);
+    g_autofree char *source = text_at(&call, 1);
+    g_autofree char *printed = text_at(&call, 2);
+    tms_guest_narrate(call.guest, sentence, source, printed);
+    call.guest->shared[TMS_SHARED_NARRATES] = tms_loop_narrates(call.guest->loop);
+    return NULL;
+}
+
+static napi_value raise_uncaught(napi_env env, napi_callback_info info)
+{
+    napi_fatal_exception(env, call_of(env, info, 1).arguments[0]);
+    return NULL;
+}
+
+static napi_value start(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 4);
+    g_autofree char *launch = text_at(&call, 0);
+    struct tms_error error;
+    struct tms_guest *guest = tms_guest_new(launch, &error);
+    if (!guest)
+        exit(tms_error_print(&error));
+    guest->env = env;
+    napi_get_typedarray_info(env, call.arguments[1], NULL, NULL, (void **)&guest->shared, NULL, NULL);
+    napi_create_reference(env, call.arguments[2], 1, &guest->run);
+    napi_create_reference(env, call.arguments[3], 1, &guest->stop);
+    tms_driver_start(guest);
+
+    const struct {
+        const char *name;
+        napi_callback function;
+    } methods[] = {{"arm", arm},        {"refresh", refresh},   {"cancel", cancel},
+                   {"setRef", set_ref}, {"returned", returned}, {"spin", spin},
+                   {"name", name},      {"narrate", narrate},   {"raiseUncaught", raise_uncaught}};
+    napi_value loop;
+    napi_create_object(env, &loop);
+    for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+        napi_value function;
+        napi_create_function(env, methods[i].name, NAPI_AUTO_LENGTH, methods[i].function, guest, &function);
+        napi_set_named_property(env, loop, methods[i].name, function);
+    }
+    return loop;
+}
+
+NAPI_MODULE_EXPORT napi_value napi_register_module_v1(napi_env env, napi_value exports);
+
+napi_value napi_register_module_v1(napi_env env, G_GNUC_UNUSED napi_value exports)
+{
+    napi_value function;
+    napi_create_function(env, "start", NAPI_AUTO_LENGTH, start, NULL, &function);
+    return function;
+}

@@ -1,0 +1,13 @@
+# The headers of the Node that is present, which are beside its program.
+node = find_program('node', 'nodejs', required: get_option('node'))
+node_include = not node.found() ? '' : run_command(node, '-p', 'path.resolve(process.execPath, "../../include/node")',
+  check: true).stdout().strip()
+has_addon = node.found() and cc.has_header('node_api.h', args: ['-isystem', node_include], required: get_option('node'))
+if has_addon
+  addon_dep = declare_dependency(
+    link_whole: static_library('tms-addon', 'binding.c', 'driver.c', 'guest.c', c_args: ['-isystem', node_include],
+      dependencies: scenario_dep, kwargs: module),
+    dependencies: scenario_dep)
+  node_preloads += files('sim-clock.cjs', 'sim-narrator.cjs', 'sim-native.cjs', 'sim-preload.cjs', 'sim-promises.cjs',
+    'sim-timers.cjs')
+endif

@@ -1,0 +1,67 @@
+// Puts the simulated loop in the place of Node's timers. `timerscope sim FILE.js` loads it with --require.
+'use strict';
+
+/**
+ * @param {object} target
+ * @param {Record<string, Function>} functions
+ */
+function replace(target, functions) {
+  const { disguise } = require('./call-site.cjs');
+  for (const [name, own] of Object.entries(functions)) Reflect.set(target, name, disguise(own, Reflect.get(target, name)));
+}
+
+// A socket makes one of Node's own timers, which is swapped for a simulated one at once.
+function replaceSocketTimeouts() {
+  const { Socket } = require('node:net');
+  const { captureSite } = require('./call-site.cjs');
+  const { nameFor } = require('./sim-native.cjs');
+  const { Timeout, functions } = require('./sim-timers.cjs');
+  const original = Socket.prototype.setTimeout;
+  const socket = () => {};
+  /** @type {symbol | undefined} */
+  let key;
+  /** @type {(this: import('node:net').Socket, ...args: unknown[]) => unknown} */
+  const setTimeout = function (...args) {
+    const result = Reflect.apply(original, this, args);
+    key ??= Object.getOwnPropertySymbols(this).find((symbol) => symbol.description === 'timeout');
+    const timer = key && Reflect.get(this, key);
+    if (key && timer?._onTimeout && !(timer instanceof Timeout)) {
+      const name = nameFor(captureSite(setTimeout), socket);
+      Reflect.set(this, key, new Timeout(timer._onTimeout, timer._idleTimeout, [], false, false, name));
+      functions.clearTimeout(timer);
+    }
+    return result;
+  };
+  replace(Socket.prototype, { setTimeout });
+}
+
+function install() {
+  const timers = require('node:timers');
+  const promises = require('node:timers/promises');
+  const { shared, NARRATES, WORKERS } = require('./sim-native.cjs');
+  const own = require('./sim-timers.cjs');
+  const promised = require('./sim-promises.cjs');
+  require('./sim-clock.cjs');
+
+  replace(timers, own.functions);
+  Object.assign(globalThis, own.functions);
+  replace(promises, promised.functions);
+  replace(Object.getPrototypeOf(promises.scheduler), promised.scheduler);
+  replace(AbortSignal, { timeout: promised.timeout });
+  replaceSocketTimeouts();
+  const { getActiveResourcesInfo } = process;
+  replace(process, { getActiveResourcesInfo: () => [...getActiveResourcesInfo(), ...own.referencedKinds()] });
+  process.on('worker', (worker) => {
+    shared[WORKERS]++;
+    worker.once('exit', () => shared[WORKERS]--);
+  });
+  if (shared[NARRATES]) require('./sim-narrator.cjs');
+  require('node:module').syncBuiltinESMExports();
+}
+
+// Workers and child processes stay on the real clock.
+if (process.env.TIMERSCOPE_SIM) {
+  install();
+  delete process.env.TIMERSCOPE_SIM;
+  process.execArgv.length = 0;
+}

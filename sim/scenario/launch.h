@@ -1,0 +1,11 @@
+/* How `timerscope sim FILE.js` tells the addon what to do: a GVariant, printed into this variable. */
+#ifndef TMS_SCENARIO_LAUNCH_H
+#define TMS_SCENARIO_LAUNCH_H
+
+#define TMS_LAUNCH_VARIABLE "TIMERSCOPE_SIM"
+
+/* The descriptor of the scenario's text, the steps to keep, the trace's path and its title. */
+#define TMS_LAUNCH_TYPE "(ixayay)"
+#define TMS_LAUNCH_FORMAT "(ix^ay^ay)"
+
+#endif

@@ -1,0 +1,181 @@
+/* `timerscope sim FILE.js`, beside Node itself, Node's lists on a virtual clock, and this project's cron. */
+#include "tests/support/loaded.h"
+#include "tests/support/run.h"
+
+#define ORACLE SOURCE("tests/oracle")
+
+static char *printed_by(const char *script, const char *options)
+{
+    allow_addon();
+    g_setenv("NODE_PATH", SOURCE("node_modules"), TRUE);
+    write_file("app.js", script);
+    return output_of("timerscope sim app.js %s 2>errors || { cat errors; false; }", options);
+}
+
+/* TMS_SEEDS=1000 runs more. */
+TEST_WITH(random_programs_run_in_the_order_of_nodes_own_lists, 1, with_node)
+{
+    allow_addon();
+    g_autoptr(GRand) random = test_random();
+    const char *count = g_getenv("TMS_SEEDS");
+    const int first = g_rand_int_range(random, 1, 1000000);
+    succeed("for i in $(seq %s); do seed=$((%d + i)); timerscope sim " ORACLE
+            "/random-timers.js -- $seed >ours 2>errors && "
+            "LD_PRELOAD= node --expose-internals --no-warnings -r " ORACLE "/virtual-node.js " ORACLE
+            "/random-timers.js $seed >theirs && "
+            "test -s ours && diff theirs ours || { echo seed $seed; exit 1; }; done",
+            count ? count : "20", first);
+}
+
+static const char *const modes[] = {"", "-o t.tms"};
+
+TEST_WITH(the_documented_api_behaves_as_in_node, G_N_ELEMENTS(modes), with_node)
+{
+    g_auto(outcome) real = run("node " SOURCE("tests/subjects/documented.js") " >real");
+    allow_addon();
+    g_auto(outcome) simulated =
+        run("timerscope sim %s " SOURCE("tests/subjects/documented.js") " >simulated", modes[_i]);
+    succeed("diff real simulated && grep -q 'exit 4 0' real && ! grep 'must not' real");
+    ck_assert(real.status == 4 && simulated.status == 4);
+}
+
+static const struct {
+    const char *script, *options, *printed;
+} scripts[] = {
+    {"console.log(1); setTimeout(console.log, 1000, 2); setImmediate(() => console.log(3)); console.log(4)",
+     "", "1\n4\n3\n2\n"},
+    {"setTimeout(() => console.log(Date(), performance.now(), process.uptime(), process.hrtime(), "
+     "process.hrtime.bigint(), "
+     "new Intl.DateTimeFormat('sv').format(), performance.measure('m').duration), 90 * 60e3)",
+     "--start '2027-03-14 01:00' --zone America/New_York",
+     "Sun Mar 14 2027 03:30:00 GMT-0400 (Eastern Daylight Time) 5400000 5400 [ 5400, 0 ] 5400000000000n "
+     "2027-03-14 5400000\n"},
+    {"console.log(new Date().getTimezoneOffset(), process.argv.slice(2))", "--zone +02:00 -- -x 'a b'",
+     "-120 [ '-x', 'a b' ]\n"},
+    {"const t = performance.now(); while (performance.now() - t < 250); const d = Date.now(); while (new "
+     "Date() - d < 7); console.log(performance.now())",
+     "", "257\n"},
+    /* A timer that the last tick of a phase starts is the next, however far off the others are. */
+    {"setTimeout(async () => { await 0; setTimeout(() => console.log(performance.now()), 1); }, 10); "
+     "setTimeout(() => {}, 100)",
+     "", "11\n"},
+    {"setTimeout(() => console.log('never'), 1).unref(); const t = Date.now(); while (Date.now() < t + 10);",
+     "", ""},
+    {"let n = 0; setInterval(() => n++, 1000); process.on('exit', () => console.log(n, performance.now()))",
+     "--for 1h", "3600 3600000\n"},
+    {"setTimeout(() => {}, 5); process.on('exit', () => console.log(performance.now()))", "--for 1h", "5\n"},
+    {"require('net').createServer().listen(0, '127.0.0.1'); process.on('exit', () => "
+     "console.log(performance.now()))",
+     "--for 1h", "3600000\n"},
+    {"const c = require('child_process').spawn('sleep', ['60']); setTimeout(() => { "
+     "console.log(performance.now()); c.kill(); }, 50)",
+     "", "50\n"},
+    {"require('long-timeout').setTimeout(() => console.log(performance.now() / 864e5), 60 * 864e5)", "",
+     "60\n"},
+    {"const http = require('http'), s = http.createServer((q, r) => setTimeout(() => r.end('slow'), "
+     "60e3)).listen(0, '127.0.0.1', () => "
+     "http.get({host: '127.0.0.1', port: s.address().port, timeout: 3000, agent: false}, (r) => r.on('data', "
+     "(d) => { console.log(`${d}`, performance.now()); s.close(); }))"
+     ".on('timeout', () => console.log('timeout', performance.now())))",
+     "", "timeout 3000\nslow 60000\n"},
+};
+
+TEST_WITH(a_script_sees_the_virtual_clock, G_N_ELEMENTS(scripts), with_node)
+{
+    g_autofree char *printed = printed_by(scripts[_i].script, scripts[_i].options);
+    ck_assert_str_eq(printed, scripts[_i].printed);
+}
+
+TEST_WITH(a_module_runs_and_its_trace_has_the_names_of_a_recording, 1, with_node)
+{
+    allow_addon();
+    write_file("app.mjs", "import { setTimeout as sleep } from 'node:timers/promises';\nimport { setInterval "
+                          "} from 'node:timers';\n"
+                          "setInterval(function beat() {}, 100);\nasync function slow() { await sleep(150); "
+                          "const t = Date.now(); while (Date.now() < t + 300); }\n"
+                          "await slow();\nsetTimeout(() => process.exit(3), 10);\n");
+    g_auto(outcome) result = run("timerscope sim app.mjs -o t.tms");
+    ck_assert_int_eq(result.status, 3);
+    g_auto(loaded) trace = load_trace("t.tms");
+    ck_assert_str_eq(runs_of(&trace, "*"),
+                     "beat app.mjs:3@100ms slow app.mjs:4@150ms beat app.mjs:3@451ms app.mjs:6@460ms");
+    ck_assert_str_eq(figures_for(&trace, "beat *").culprit, "slow app.mjs:4");
+}
+
+TEST_WITH(a_seed_repeats_a_run_to_the_byte, 1, with_node)
+{
+    g_free(printed_by("for (let i = 0; i < 9; i++) setTimeout(() => {}, 1000 * Math.random())",
+                      "-o a.tms --seed 5"));
+    succeed("timerscope sim app.js -o b.tms --seed 5 && cmp a.tms b.tms && timerscope sim app.js -o b.tms && "
+            "! cmp a.tms b.tms");
+}
+
+static const char *const endless[][2] = {
+    {"setInterval(() => {}, 1000)", "after 1,000,000 callbacks"},
+    {"require('net').createServer().listen(0, '127.0.0.1')", "no timer left"},
+};
+
+TEST_WITH(a_program_that_would_never_end_is_stopped_and_told_of_for, G_N_ELEMENTS(endless), with_node)
+{
+    g_free(printed_by(endless[_i][0], ""));
+    succeed("grep '%s.*--for' errors", endless[_i][1]);
+}
+
+TEST_WITH(a_failure_is_nodes_and_one_before_the_first_timer_keeps_the_older_trace, 1, with_node)
+{
+    g_free(printed_by("setTimeout(() => {}, 5)", "-o t.tms"));
+    write_file("bad.js", "syntax error");
+    write_file("throws.js", "setTimeout(function fails() { throw new Error('boom'); }, 5); setTimeout(() => "
+                            "console.log('never'), 5)");
+    g_auto(outcome) bad = run("cp t.tms old.tms; timerscope sim bad.js -o t.tms");
+    assert_contains(bad.err, "SyntaxError");
+    succeed("cmp t.tms old.tms && ! ls -A | grep '^\\.'");
+    g_auto(outcome) thrown = run("timerscope sim throws.js -o t.tms");
+    ck_assert(bad.status == 1 && thrown.status == 1 && !*thrown.out);
+    assert_contains(thrown.err, "Error: boom");
+    assert_contains(thrown.err, "fails throws.js:1 ran once");
+    assert_refused(3, "install Node", "t=$(command -v timerscope); PATH=/nonexistent $t sim app.js");
+    assert_refused(2, "No such file", "timerscope sim nope.js");
+}
+
+TEST_WITH(the_engine_view_shows_source_ticks_and_output, 1, with_node)
+{
+    allow_addon();
+    g_autofree char *screen = output_of("timerscope view " SOURCE("examples/ordering.js") " --keys 5.......");
+    assert_contains(screen, "ordering.js:15  Promise.resolve()");
+    assert_contains(screen, "A tick runs");
+    ck_assert(g_regex_match_simple("CONSOLE\n.* script\n.* tick\n", screen, 0, 0));
+}
+
+static const char *const calendars[][2] = {
+    {"30 2 * * *|30 1 * * *|15 */6 * * 1-5|0 0 1 * *",
+     "start = 2027-01-01T00:00:01\nzone = America/New_York\nfor = 365d\n"},
+    {"*/10 * * * * *", "for = 61s\n[block b]\nat = 15s\nfor = 40s\n"},
+    {"*/5 * * * *", "start = 2027-01-01T12:00:01\nfor = 6m\n[step ntp]\nat = 1s\nby = +1h\n"},
+};
+
+TEST_WITH(node_schedule_runs_the_same_slots_as_a_job_that_catches_up_on_all, G_N_ELEMENTS(calendars),
+          with_node)
+{
+    g_autoptr(GString) scenario = g_string_new("[run]\n");
+    write_file("with.ini", g_string_append(scenario, calendars[_i][1])->str);
+    g_auto(GStrv) expressions = g_strsplit(calendars[_i][0], "|", -1);
+    for (int i = 0; expressions[i]; i++)
+        g_string_append_printf(scenario, "[timer %d]\ncron = %s\ncatch-up = all\n", i, expressions[i]);
+    g_auto(loaded) trace = simulate(scenario->str);
+    g_autoptr(GString) ours = g_string_new(NULL);
+    for (guint i = 0; i < trace.firings->len; i++) {
+        const struct tms_firing *firing = firing_at(&trace, i);
+        g_string_append_printf(ours, "%s %ld %ld\n", name_of(&trace, firing->series),
+                               firing->slot / TMS_SECOND, firing->fired_ns / TMS_SECOND);
+    }
+    g_autofree char *options = g_strdup_printf("--with with.ini -- '%s'", calendars[_i][0]);
+    g_free(printed_by("process.argv[2].split('|').forEach((cron, i) => "
+                      "require('node-schedule').scheduleJob(cron, (slot) => "
+                      "require('fs').appendFileSync('theirs', `${i} ${Math.floor(slot / 1000)} "
+                      "${Math.floor(performance.now() / 1000)}\\n`)))",
+                      options));
+    write_file("ours", ours->str);
+    ck_assert_uint_ge(trace.firings->len, 6);
+    succeed("diff ours theirs");
+}

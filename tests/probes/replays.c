@@ -1,0 +1,72 @@
+/* Real recordings: replayed, predicted from, and compared. */
+#include "tests/support/loaded.h"
+#include "tests/support/run.h"
+
+#define LOOPS "node " SOURCE("tests/subjects/loops.js")
+
+static const char *with_load(void)
+{
+    return with_node_and_probes() ? with_node_and_probes() : with_programs("wrk");
+}
+
+static const char *const programs[] = {LOOPS " intervals", LOOPS " chains", LOOPS " server",
+                                       "waiter epoll 300 1000 threads=3 quiet"};
+
+TEST_WITH(an_unchanged_replay_keeps_the_order_and_the_lateness, G_N_ELEMENTS(programs), with_load)
+{
+    g_autofree char *output =
+        output_of("timerscope record -o t.tms -- %s && timerscope replay t.tms", programs[_i]);
+    printf("# %.*s\n", (int)strcspn(output, "\n"), output);
+    ck_assert_msg(g_ascii_strtod(output + strlen("Replayed unchanged, "), NULL) >= 99, "%s", output);
+    assert_contains(output, "Not modelled");
+}
+
+TEST_WITH(the_drift_that_is_predicted_on_a_grid_is_that_of_the_fixed_program, 1, with_node_and_probes)
+{
+    succeed("timerscope record -o bug.tms -- " LOOPS
+            " blocked && timerscope replay bug.tms --set '*.repeat=on-grid' -o predicted.tms");
+    g_autofree char *fixed_ms = output_of("timerscope record -o fixed.tms -- " LOOPS " blocked-on-grid");
+    g_auto(loaded) bug = load_trace("bug.tms");
+    g_auto(loaded) predicted = load_trace("predicted.tms");
+    const struct tms_figures beat = figures_for(&predicted, "beat *");
+    const tms_span real_ns = (tms_span)(g_ascii_strtod(fixed_ms, NULL) * TMS_MS);
+    printf("# drift: predicted %ld us, real %ld us\n", beat.drift_ns / TMS_US, real_ns / TMS_US);
+    ck_assert_int_gt(figures_for(&bug, "beat *").drift_ns, 200 * TMS_MS);
+    ck_assert(tms_span_size(beat.drift_ns - real_ns) < 50 * TMS_MS && beat.trouble->missed >= 4);
+}
+
+TEST_WITH(a_stall_can_be_removed_and_the_scenario_runs_from_anywhere, 1, with_node_and_probes)
+{
+    write_file("app.js", "let n = 0; setInterval(function beat() { if (++n === 40) process.exit(); }, 20);\n"
+                         "setTimeout(() => require('fs').stat('.', () => { const end = Date.now() + 400; "
+                         "while (Date.now() < end); }), 200);\n");
+    g_autofree char *output =
+        output_of("timerscope record -o t.tms -- node app.js && timerscope replay t.tms");
+    assert_contains(output, "--set 'stall-1.for=0' removes");
+    succeed("mkdir out && timerscope replay t.tms --set 'stall-*.for=0' --scenario out/fix.ini -o u.tms && "
+            "rm t.tms && mv out moved && "
+            "timerscope sim moved/fix.ini -o v.tms && timerscope diff u.tms v.tms | grep 'are the same' && "
+            "timerscope check v.tms --budget 'max<200ms'");
+}
+
+TEST_WITH(diff_ignores_the_machines_noise_and_finds_ten_planted_milliseconds, 1, with_node_and_probes)
+{
+    g_autofree char *flagged = output_of(
+        "for i in $(seq 20); do for t in a:0 b:0 c:10; do timerscope record -o ${t%%:*}.tms -- " LOOPS
+        " steady ${t#*:} 2>/dev/null || exit; done; "
+        "for t in b c; do timerscope diff a.tms $t.tms >/dev/null || echo $t; done; done | sort | tr -d "
+        "'\\n'");
+    printf("# flagged: %zu of 20 unchanged\n", strspn(flagged, "b"));
+    ck_assert_uint_le(strspn(flagged, "b"), 1);
+    ck_assert_uint_eq(strlen(flagged + strspn(flagged, "b")), 20);
+}
+
+TEST_WITH(the_example_follows_its_bug_through, 1, with_node_and_probes)
+{
+    allow_addon();
+    g_autofree char *output = output_of(SOURCE("examples/regression/follow"));
+    assert_contains(output, "buildIndex service.js:37 held the loop");
+    assert_contains(output, "Better: beat service.js:");
+    assert_contains(output, "0 passed, 3 failed.");
+    assert_contains(output, "3 passed, 0 failed.");
+}

@@ -1,0 +1,28 @@
+/* Running a JavaScript program in Node, on the simulated clock. */
+#ifndef TMS_CLI_SCRIPT_H
+#define TMS_CLI_SCRIPT_H
+
+#include "sim/scenario/scenario.h"
+
+struct tms_script {
+    const char *path;
+    char *const *arguments; /* may be NULL */
+    const struct tms_scenario *scenario;
+    const char *output;
+    int64_t steps;
+    bool quiet; /* its standard output is dropped */
+};
+
+bool tms_script_is_one(const char *path);
+
+/* Loads the scenario that a script runs in. Both arguments may be NULL. */
+struct tms_scenario *tms_script_scenario(const char *path, const struct tms_overrides *overrides,
+                                         struct tms_error *error);
+
+/* `status` gets the program's exit status. */
+tms_status tms_script_run(const struct tms_script *script, int *status, struct tms_error *error);
+
+/* Returns whether Node, with the addon, is there to run scripts. */
+tms_status tms_script_check(struct tms_error *error);
+
+#endif
