@@ -363,7 +363,8 @@ static tms_span ordered_duration(struct tms_engine *engine, const struct tms_tim
 /* Moves an on-grid timer to its first slot after `started`, and returns how many it passed over. */
 static uint64_t advance_on_grid(const struct tms_engine *engine, struct tms_timer *timer, tms_mono started)
 {
-    tms_span behind = (engine->exact ? started : earliest_run(engine, started) + TMS_MS - 1) - timer->due;
+    tms_span behind =
+        (engine->exact ? started : tms_time_add(earliest_run(engine, started), TMS_MS - 1)) - timer->due;
     tms_span passed = behind >= timer->delay ? behind / timer->delay : 0;
     timer->due = tms_time_add(timer->due + passed * timer->delay, timer->delay);
     return (uint64_t)passed;

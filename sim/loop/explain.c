@@ -20,7 +20,7 @@ uint32_t tms_series_for(struct tms_loop *loop, const struct tms_series *series)
     return id;
 }
 
-void tms_note(struct tms_loop *loop, struct tms_event event)
+__attribute__((noinline)) void tms_note(struct tms_loop *loop, struct tms_event event)
 {
     event.pid = event.pid ? event.pid : loop->pid;
     event.tid = event.tid ? event.tid : loop->tid;
@@ -101,7 +101,8 @@ void tms_explain_task(const struct tms_loop *loop, const struct tms_task *task, 
     tms_name_culprit(loop, firing, since, task->suspended_ns);
 }
 
-void tms_announce_firing(struct tms_loop *loop, const struct tms_task *task, const struct tms_firing *firing)
+__attribute__((noinline)) void tms_announce_firing(struct tms_loop *loop, const struct tms_task *task,
+                                                   const struct tms_firing *firing)
 {
     if (loop->announcer.state != TMS_ANNOUNCER_ON)
         return;

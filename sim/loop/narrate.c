@@ -123,7 +123,8 @@ static const struct tms_task *earliest_task(const struct tms_loop *loop)
     return (const struct tms_task *)earliest;
 }
 
-void tms_narrate_run(struct tms_loop *loop, const struct tms_task *task, const struct tms_firing *firing)
+__attribute__((noinline)) void tms_narrate_run(struct tms_loop *loop, const struct tms_task *task,
+                                               const struct tms_firing *firing)
 {
     g_autoptr(GString) text = g_string_new(task->name);
     if (!firing) {
@@ -144,7 +145,8 @@ void tms_narrate_run(struct tms_loop *loop, const struct tms_task *task, const s
     tell(loop, NULL, task->series, text->str);
 }
 
-void tms_narrate_repeat(struct tms_loop *loop, const struct tms_task *task, uint64_t missed)
+__attribute__((noinline)) void tms_narrate_repeat(struct tms_loop *loop, const struct tms_task *task,
+                                                  uint64_t missed)
 {
     static const char *const rules[] = {"one period from when this run started",
                                         "one period from when this run ended", "the next slot on its grid"};

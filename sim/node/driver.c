@@ -120,7 +120,7 @@ static bool is_held(struct tms_guest *guest, tms_span wait_ns)
     const bool awaits = awaits_result(guest);
     const bool silent = wait_ns == TMS_NEVER && quiet && !awaits;
     /* Whatever brought libuv here before the alarm has broken the silence. */
-    if (!guest->waiting_since || (wait_ns == TMS_NEVER && (!silent || guest->alarm_was_set)))
+    if (!guest->waiting_since || (wait_ns == TMS_NEVER && (!silent || guest->woken_early)))
         guest->waiting_since = now;
     const tms_span patience_ns = silent   ? LONGEST_SILENCE_NS
                                  : !quiet ? MAX(wait_ns, SETTLE_NS)
@@ -180,7 +180,7 @@ static void drive(uv_check_t *check)
     struct tms_guest *guest = check->data;
     napi_handle_scope handles;
     napi_callback_scope callbacks;
-    guest->alarm_was_set = uv_is_active((uv_handle_t *)&guest->alarm);
+    guest->woken_early = uv_timer_get_due_in(&guest->alarm) > 0;
     uv_idle_stop(&guest->again);
     uv_timer_stop(&guest->alarm);
     napi_open_handle_scope(guest->env, &handles);

@@ -47,7 +47,7 @@ struct tms_guest {
     uv_check_t check;
     uv_idle_t again;
     uv_timer_t alarm;
-    bool driving, begun, in_timers, stopped, alarm_was_set;
+    bool driving, begun, in_timers, stopped, woken_early;
     uint64_t callbacks;
     tms_span spun_ns;       /* on the clock, in this turn */
     tms_mono waiting_since; /* real time; 0 unless virtual time is being held */

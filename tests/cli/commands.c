@@ -179,6 +179,7 @@ static const struct {
     {3, "No space left", "timerscope sim s.ini -o /dev/full"},
     {3, "No space left", "timerscope export t.tms >/dev/full"},
     {3, "No space left", "timerscope report t.tms >/dev/full"},
+    {3, "File too large", "ulimit -f 2; timerscope export t.tms -o big.csv"},
     {3, "File too large", "ulimit -f 2; timerscope sim s.ini --for 1d -o big.tms"},
 };
 

@@ -21,7 +21,7 @@ static const char *const lessons[][2] = {
     {"ordering.js",
      "script\ntick\npromise\nimmediate\ntimeout 1\ntick in timeout 1\npromise in timeout 1\ntimeout 2\n"},
     {"late-heartbeat.js", "has drifted +300 ms"},
-    {"drift.js --with noisy-machine.ini", "aiming is 0 ms behind\nsetInterval is 1"},
+    {"drift.js --with noisy-machine.ini", "aiming is 0 ms behind\nsetInterval is 852 ms behind"},
     {"nightly-schedule.js --start 2027-01-01 --zone America/New_York --for 365d", "Mar 14 2027 03:30:00"},
     {"embedded.c", "attempt 3 works"},
     {"engine-only.c", "silent timed out at 30 s\nchatty timed out at 50 s"},

@@ -98,7 +98,7 @@ TEST_WITH(a_module_runs_and_its_trace_has_the_names_of_a_recording, 1, with_node
     ck_assert_int_eq(result.status, 3);
     g_auto(loaded) trace = load_trace("t.tms");
     ck_assert_str_eq(runs_of(&trace, "*"),
-                     "beat app.mjs:3@100ms slow app.mjs:4@150ms beat app.mjs:3@451ms app.mjs:6@460ms");
+                     "beat app.mjs:3@100ms slow app.mjs:4@150ms beat app.mjs:3@450ms app.mjs:6@460ms");
     ck_assert_str_eq(figures_for(&trace, "beat *").culprit, "slow app.mjs:4");
 }
 

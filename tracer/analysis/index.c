@@ -74,7 +74,8 @@ static guint position_of(const struct tms_index *index, const GArray *bins, tms_
     return low;
 }
 
-static void add_out_of_turn(struct tms_index *index, GArray *bins, const struct tms_bin *bin)
+__attribute__((noinline)) static void add_out_of_turn(struct tms_index *index, GArray *bins,
+                                                      const struct tms_bin *bin)
 {
     bool is_last = !bins->len || g_array_index(bins, struct tms_bin, bins->len - 1).peak_ns < bin->peak_ns;
     guint at = is_last ? bins->len : position_of(index, bins, bin->peak_ns);
@@ -115,7 +116,7 @@ void tms_index_add_firing(struct tms_index *index, const struct tms_firing *firi
         add(index, TMS_LANE_ALL, &bin);
 }
 
-void tms_index_add_event(struct tms_index *index, const struct tms_event *event)
+__attribute__((noinline)) void tms_index_add_event(struct tms_index *index, const struct tms_event *event)
 {
     struct tms_bin bin = {tms_time_add(event->at_ns, event->span_ns),
                           event->span_ns,

@@ -20,8 +20,9 @@ void tms_event_write(const struct tms_event *event, tms_span base_ns,
     out->str[length_at] = (char)(out->len - length_at - 1);
 }
 
-bool tms_event_read(struct tms_event *event, tms_span base_ns, const struct tms_catalog *catalog,
-                    const GPtrArray *texts, struct tms_cursor *in)
+__attribute__((noinline)) bool tms_event_read(struct tms_event *event, tms_span base_ns,
+                                              const struct tms_catalog *catalog, const GPtrArray *texts,
+                                              struct tms_cursor *in)
 {
     struct tms_cursor row = tms_get_block(in);
     uint64_t kind = tms_get_unsigned(&row);

@@ -15,7 +15,8 @@ void tms_dictionary_writer_fini(struct tms_dictionary_writer *dictionary)
     g_hash_table_unref(dictionary->numbers);
 }
 
-uint32_t tms_dictionary_number(struct tms_dictionary_writer *dictionary, const char *text)
+__attribute__((noinline)) uint32_t tms_dictionary_number(struct tms_dictionary_writer *dictionary,
+                                                         const char *text)
 {
     if (!text)
         return 0;

@@ -36,7 +36,7 @@ void tms_encoder_fini(struct tms_encoder *encoder)
     g_array_unref(encoder->histories);
 }
 
-void tms_encoder_add_series(struct tms_encoder *encoder, uint32_t id)
+__attribute__((noinline)) void tms_encoder_add_series(struct tms_encoder *encoder, uint32_t id)
 {
     if (id >= encoder->histories->len)
         g_array_set_size(encoder->histories, id + 1);

@@ -30,7 +30,7 @@ static void place(struct tms_buckets *table, struct tms_bucket bucket)
     slot->count = MIN(slot->count + MIN(bucket.count, INT64_MAX), INT64_MAX);
 }
 
-static struct tms_buckets *grow(struct tms_buckets *old)
+__attribute__((noinline)) static struct tms_buckets *grow(struct tms_buckets *old)
 {
     uint32_t capacity = old ? 2 * old->capacity : FIRST_CAPACITY;
     struct tms_buckets *table = g_malloc0(sizeof *table + capacity * sizeof table->slots[0]);

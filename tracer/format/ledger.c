@@ -46,8 +46,8 @@ static void rank(struct tms_account *account, guint index)
     g_array_index(account->longest, guint, kept) = index;
 }
 
-void tms_ledger_add(struct tms_ledger *ledger, enum tms_cause cause, int64_t start, int64_t end,
-                    const char *culprit)
+__attribute__((noinline)) void tms_ledger_add(struct tms_ledger *ledger, enum tms_cause cause, int64_t start,
+                                              int64_t end, const char *culprit)
 {
     if (end <= start)
         return;

@@ -68,7 +68,7 @@ static void account_for(struct tms_reader *reader, const struct tms_chunk *chunk
 }
 
 /* Finds the next chunk of records or summary. */
-static bool find_chunk(struct tms_reader *reader)
+__attribute__((noinline)) static bool find_chunk(struct tms_reader *reader)
 {
     while (!reader->ended) {
         uint64_t skipped = tms_chunk_source_skipped(reader->source);
@@ -86,7 +86,7 @@ static bool find_chunk(struct tms_reader *reader)
     return false;
 }
 
-static void start_decoding(struct tms_reader *reader, const struct tms_chunk *chunk)
+__attribute__((noinline)) static void start_decoding(struct tms_reader *reader, const struct tms_chunk *chunk)
 {
     tms_decoder_start(&reader->decoder, tms_chunk_source_payload(reader->source));
     reader->records_left = chunk->records;
@@ -124,7 +124,7 @@ static void go_back_to(struct tms_reader *reader, const struct tms_chunk *chunk)
         start_decoding(reader, &found);
 }
 
-void tms_reader_revisit(struct tms_reader *reader, const struct tms_chunk *chunk)
+__attribute__((noinline)) void tms_reader_revisit(struct tms_reader *reader, const struct tms_chunk *chunk)
 {
     reader->ended = true;
     reader->records_left = 0;

@@ -29,7 +29,7 @@ void tms_tally_fini(struct tms_tally *tally)
     g_array_unref(tally->stalls);
 }
 
-struct tms_series_tally *tms_tally_use(struct tms_tally *tally, uint32_t id)
+__attribute__((noinline)) struct tms_series_tally *tms_tally_use(struct tms_tally *tally, uint32_t id)
 {
     if (id >= tally->series->len)
         g_array_set_size(tally->series, id + 1);
@@ -82,7 +82,8 @@ static void keep_worst(struct tms_trouble *trouble, const struct tms_firing *fir
         trouble->worst = *firing;
 }
 
-void tms_tally_add_trouble(struct tms_series_tally *series, const struct tms_firing *firing)
+__attribute__((noinline)) void tms_tally_add_trouble(struct tms_series_tally *series,
+                                                     const struct tms_firing *firing)
 {
     struct tms_trouble *trouble = tms_tally_trouble(series);
     trouble->late_count += firing->late_ns > TMS_LATE_NS;

@@ -140,7 +140,7 @@ static void end_stretch(struct tms_writer *writer)
     writer->stretch_first_ns = TMS_NEVER;
 }
 
-static void check_sizes(struct tms_writer *writer)
+__attribute__((noinline)) static void check_sizes(struct tms_writer *writer)
 {
     writer->until_check = CHECK_EVERY;
     uint64_t records = writer->stretch.firings + writer->stretch.events;
@@ -224,7 +224,7 @@ void tms_writer_merge_until(struct tms_writer *writer, tms_span until_ns)
         write_firing(writer, ready->pdata[i]);
 }
 
-void tms_writer_add_event(struct tms_writer *writer, const struct tms_event *event)
+__attribute__((noinline)) void tms_writer_add_event(struct tms_writer *writer, const struct tms_event *event)
 {
     tms_tally_add_event(&writer->stretch, event);
     if (writer->sink)

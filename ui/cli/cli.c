@@ -1,6 +1,7 @@
 #include "ui/cli/cli.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <timerscope/cron.h>
 
@@ -80,6 +81,8 @@ tms_status tms_cli_spare_trace(const char *path, struct tms_error *error)
 
 FILE *tms_cli_create(const char *path, struct tms_error *error)
 {
+    /* A limit on the file's size then shows as a failure to write. */
+    signal(SIGXFSZ, SIG_IGN);
     if (!path || strcmp(path, "-") == 0)
         return stdout;
     if (tms_cli_spare_trace(path, error))
