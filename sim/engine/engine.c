@@ -339,6 +339,13 @@ struct tms_timer *tms_engine_peek(struct tms_engine *engine, tms_mono now)
     return NULL;
 }
 
+size_t tms_engine_ahead(const struct tms_engine *engine, struct tms_timer *const **timers)
+{
+    const struct tms_list *list = &engine->table.lists[engine->running_state >> LIST_SHIFT];
+    *timers = list->slots + list->head;
+    return list->tail - list->head;
+}
+
 void tms_engine_take(struct tms_engine *engine, struct tms_timer *timer)
 {
     engine->running = timer;

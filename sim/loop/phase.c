@@ -1,6 +1,8 @@
 /* The two phases that run tasks. */
 #include "sim/loop/state.h"
 
+enum { PREFETCHED = 24 };
+
 /* One run of a task. It is reused through a phase, so that a punctual task does not pay for clearing causes.
  */
 struct tms_attempt {
@@ -186,6 +188,24 @@ static inline struct tms_timer *take_next(struct tms_loop *loop, tms_mono now)
     return timer;
 }
 
+/* With thousands of timers the time goes to waiting for memory, so as a list is entered, what its first few
+ * will need is asked for all at once. */
+static inline void prefetch_list(const struct tms_loop *loop, const struct tms_task *task)
+{
+    struct tms_timer *const *timers;
+    size_t count = tms_engine_ahead(loop->engine, &timers);
+    count = MIN(count, PREFETCHED);
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(timers[i], 1);
+        __builtin_prefetch((const void *)((uintptr_t)timers[i] + sizeof *task - 1), 1);
+    }
+    for (size_t i = 0; loop->writer && i <= count; i++) {
+        const struct tms_task *each = i ? (const struct tms_task *)timers[i - 1] : task;
+        if (each)
+            tms_writer_prefetch(loop->writer, each->series);
+    }
+}
+
 /* Everything on the way from one timer to the next is inlined here: this is where a simulation spends its
  * time. */
 __attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
@@ -197,7 +217,11 @@ __attribute__((flatten)) void tms_run_timers(struct tms_loop *loop)
     loop->cached = attempt.now;
     loop->next_due = loop->wake_at = TMS_NEVER;
     bool first = true;
+    tms_span list = -1;
     for (struct tms_timer *timer; (timer = take_next(loop, attempt.now)); first = false) {
+        if (tms_timer_delay(timer) != list)
+            prefetch_list(loop, (struct tms_task *)timer);
+        list = tms_timer_delay(timer);
         if (G_UNLIKELY(loop->machine.delay_run)) {
             tms_span lag_ns = delay_run(loop, (struct tms_task *)timer, first);
             if (first)

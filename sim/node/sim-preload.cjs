@@ -35,6 +35,35 @@ function replaceSocketTimeouts() {
   replace(Socket.prototype, { setTimeout });
 }
 
+// The deprecated way to give any object an idle timer. Node's own functions still check arguments, and warn.
+function replaceEnrolment() {
+  const timers = require('node:timers');
+  const { captureSite } = require('./call-site.cjs');
+  const { nameFor } = require('./sim-native.cjs');
+  const { Timeout } = require('./sim-timers.cjs');
+  /** @typedef {{_idleTimeout: number, _onTimeout?: () => void}} Item */
+  /** @type {WeakMap<Item, InstanceType<typeof Timeout>>} */
+  const enrolled = new WeakMap();
+  const unenroll = Reflect.get(timers, 'unenroll');
+  for (const name of ['enroll', 'unenroll', 'active', '_unrefActive'].filter((each) => each in timers)) {
+    const original = Reflect.get(timers, name);
+    /** @type {(item: Item, delay?: number) => void} */
+    const wrapper = (item, delay) => {
+      const starts = name.endsWith('ctive');
+      if (item instanceof Timeout) return void (starts ? item.refresh() : item.close());
+      enrolled.get(item)?.close();
+      original(item, delay);
+      if (!starts || !(item._idleTimeout >= 0)) return;
+      const asked = item._idleTimeout;
+      unenroll(item);
+      Object.assign(item, { _idleTimeout: asked, _destroyed: false });
+      const site = nameFor(captureSite(wrapper), null);
+      enrolled.set(item, new Timeout(() => item._onTimeout?.(), asked, [], false, name === 'active', site));
+    };
+    replace(timers, { [name]: wrapper });
+  }
+}
+
 function install() {
   const timers = require('node:timers');
   const promises = require('node:timers/promises');
@@ -49,6 +78,7 @@ function install() {
   replace(Object.getPrototypeOf(promises.scheduler), promised.scheduler);
   replace(AbortSignal, { timeout: promised.timeout });
   replaceSocketTimeouts();
+  replaceEnrolment();
   const { getActiveResourcesInfo } = process;
   replace(process, { getActiveResourcesInfo: () => [...getActiveResourcesInfo(), ...own.referencedKinds()] });
   process.on('worker', (worker) => {

@@ -98,6 +98,14 @@ class Timeout extends AsyncResource {
     loop.arm(this.#slot, this.#name, this._repeat ? INTERVAL : TIMEOUT, this.#asked, Number(this.#referenced));
   }
 
+  #changePeriod() {
+    loop.cancel(this.#slot);
+    this.#destroy();
+    if (!this._repeat) return;
+    this.#asked = this._idleTimeout = this._repeat;
+    this.#arm();
+  }
+
   #destroy() {
     this._destroyed = true;
     delete byId[this.asyncId()];
@@ -138,11 +146,11 @@ class Timeout extends AsyncResource {
   }
 
   ref() {
-    return this.#setRef(true);
+    return #slot in this ? this.#setRef(true) : this;
   }
 
   unref() {
-    return this.#setRef(false);
+    return #slot in this ? this.#setRef(false) : this;
   }
 
   hasRef() {
@@ -175,8 +183,13 @@ class Timeout extends AsyncResource {
     runTimeout = (timer) => {
       timer.#refreshed = false;
       timer._idleStart = shared[MONO_MS];
+      const repeat = timer._repeat;
       if (timer.#callback) timer.runInAsyncScope(guarded, timer, timer.#callback, timer._timerArgs);
-      if (timer.#slot >= 0 && !timer._repeat && !timer.#refreshed) timer.#destroy();
+      if (timer.#slot < 0) return;
+      // Some packages stop a timer, or change its period, through these fields.
+      if (timer._idleTimeout < 0) timer._onTimeout = null;
+      else if (timer._repeat !== repeat) timer.#changePeriod();
+      else if (!repeat && !timer.#refreshed) timer.#destroy();
     };
   }
 }

@@ -10,7 +10,7 @@
 #include "tracer/analysis/index.h"
 #include "tracer/format/reader.h"
 
-enum { TMS_STORE_BINS = 1500000 };
+enum { TMS_STORE_BINS = 700000 };
 
 struct tms_store;
 

@@ -125,7 +125,10 @@ static __always_inline void begin_alarm(struct thread *thread, struct task_struc
         *known = alarm;
     else if (bpf_map_update_elem(&alarms, &alarm.what.key, &alarm, BPF_ANY))
         count_lost();
-    shared.has_alarms = true;
+    if (!shared.has_alarms) {
+        shared.has_alarms = true;
+        ping();
+    }
 }
 
 static __always_inline void expire_alarm(struct hrtimer *timer)

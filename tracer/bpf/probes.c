@@ -20,7 +20,7 @@ struct tms_probes {
     struct tms_probes_options options;
     struct bpf_object *object;
     GPtrArray *links;
-    struct bpf_link *scanner, *hook;
+    struct bpf_link *scanner, *hook, *waking;
     struct ring_buffer *ring;
     volatile struct tms_shared *shared;
     uint64_t lost, moves;
@@ -77,7 +77,8 @@ static tms_status attach(struct tms_probes *probes, struct tms_error *error)
     struct bpf_program *each;
     bpf_object__for_each_program(each, probes->object)
     {
-        if (!bpf_program__autoload(each) || each == program(probes, "on_system_call"))
+        if (!bpf_program__autoload(each) || each == program(probes, "on_system_call") ||
+            each == program(probes, "on_waking"))
             continue;
         struct bpf_link *link = bpf_program__attach(each);
         if (!link)
@@ -91,6 +92,9 @@ static tms_status attach(struct tms_probes *probes, struct tms_error *error)
 
 static void tend_hook(struct tms_probes *probes)
 {
+    /* Every wake-up on the machine pays for this one, and only timerfds and signal timers need it. */
+    if (probes->shared->has_alarms && !probes->waking)
+        probes->waking = bpf_program__attach(program(probes, "on_waking"));
     bool wanted = probes->shared->watch_wanted_ns &&
                   tms_clock_read(CLOCK_MONOTONIC) - probes->shared->watch_wanted_ns < HOOK_LINGER_NS;
     if (wanted && !probes->hook) {
@@ -147,6 +151,7 @@ void tms_probes_free(struct tms_probes *probes)
     if (!probes)
         return;
     bpf_link__destroy(probes->hook);
+    bpf_link__destroy(probes->waking);
     for (guint i = 0; i < probes->links->len; i++)
         bpf_link__destroy(probes->links->pdata[i]);
     g_ptr_array_unref(probes->links);

@@ -42,7 +42,8 @@ static void rank(struct tms_account *account, guint index)
         if (other != index && length_at(account, other) >= length_at(account, index))
             break;
     }
-    g_array_set_size(account->longest, kept + 1);
+    if (account->longest->len != kept + 1)
+        g_array_set_size(account->longest, kept + 1);
     g_array_index(account->longest, guint, kept) = index;
 }
 

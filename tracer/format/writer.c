@@ -200,6 +200,23 @@ void tms_writer_add_firing(struct tms_writer *writer, const struct tms_firing *f
         write_firing(writer, firing);
 }
 
+static inline void prefetch_entry(const GArray *array, uint32_t index, size_t size)
+{
+    /* Without this, gcc takes a function that only prefetches to do nothing, and drops the call. */
+    __asm__ volatile("");
+    if (index < array->len) {
+        __builtin_prefetch(array->data + index * size, 1);
+        __builtin_prefetch(array->data + index * size + size / 2, 1);
+        __builtin_prefetch(array->data + index * size + size - 1, 1);
+    }
+}
+
+void tms_writer_prefetch(const struct tms_writer *writer, uint32_t series)
+{
+    prefetch_entry(writer->stretch.series, series, sizeof(struct tms_series_tally));
+    prefetch_entry(writer->encoder.histories, series, sizeof(struct tms_history));
+}
+
 static gint compare_times(gconstpointer left, gconstpointer right)
 {
     const struct tms_firing *a = *(const struct tms_firing *const *)left;

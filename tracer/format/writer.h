@@ -25,6 +25,9 @@ uint32_t tms_writer_add_series(struct tms_writer *writer, const struct tms_serie
 void tms_writer_add_firing(struct tms_writer *writer, const struct tms_firing *firing);
 void tms_writer_add_event(struct tms_writer *writer, const struct tms_event *event);
 
+/* A hint that a firing of this series, which may be TMS_NO_SERIES, is about to come. */
+void tms_writer_prefetch(const struct tms_writer *writer, uint32_t series);
+
 /* For several sources that each go in order. From the first call on, firings are held back; each call writes
  * those from before `until_ns`, sorted. */
 void tms_writer_merge_until(struct tms_writer *writer, tms_span until_ns);

@@ -4,7 +4,7 @@
 #include "ui/view/state.h"
 
 /* What a frame may spend on reading the trace, leaving time to draw within a sixtieth of a second. */
-#define WORK_NS (6 * TMS_MS)
+#define WORK_NS (4 * TMS_MS)
 
 enum { FEWEST_COLUMNS = 40, FEWEST_ROWS = 10, PLAY_FRAME_MS = 16 };
 
@@ -163,13 +163,9 @@ const struct tms_scene *tms_view_frame(struct tms_view *view, struct tms_surface
     if (view->live)
         tms_live_update(view, now);
     tms_window_play(view, now);
-    /* Drawing is what asks for work, so a frame that finds none waiting is drawn before and after. */
-    if (tms_view_progress(view) < 0)
-        draw(view, surface);
-    if (tms_view_progress(view) >= 0) {
-        work(view, WORK_NS);
-        draw(view, surface);
-    }
+    /* Drawing is what asks for work, which the frames after it then do. */
+    work(view, WORK_NS);
+    draw(view, surface);
     return &view->scene;
 }
 

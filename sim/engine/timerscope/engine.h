@@ -91,6 +91,11 @@ TMS_API tms_status tms_engine_finish(struct tms_engine *engine, tms_mono started
 TMS_API struct tms_timer *tms_engine_peek(struct tms_engine *engine, tms_mono now);
 TMS_API void tms_engine_take(struct tms_engine *engine, struct tms_timer *timer);
 
+/* Points `timers` at those that are behind the one taken last in its list, and returns how many entries that
+ * is. Some may be NULL. They are good until the next call that changes the engine, and are meant for
+ * prefetching. */
+TMS_API size_t tms_engine_ahead(const struct tms_engine *engine, struct tms_timer *const **timers);
+
 /* Takes the next immediate of a batch, or returns NULL to end the batch. A batch is the immediates that were
  * pending when its first was taken, so one that arms itself cannot starve the loop. */
 TMS_API struct tms_timer *tms_engine_take_immediate(struct tms_engine *engine);
