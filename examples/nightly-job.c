@@ -18,7 +18,7 @@ int main(void)
     struct tms_zone *zone = tms_zone_new("America/New_York", &error);
     struct tms_cron *cron = zone ? tms_cron_new("30 2 * * *", TMS_DIALECT_NODE, &error) : NULL;
     struct tms_loop *loop = cron ? tms_loop_new(NULL, &error) : NULL;
-    struct tms_job job;
+    struct tms_job job = {0};
     if (loop)
         tms_job_init(&job, loop, "backup", back_up, zone);
     tms_status status =

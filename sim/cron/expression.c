@@ -101,7 +101,8 @@ static tms_status read_nth_weekday(struct tms_cron *cron, const char *day, const
         return TMS_INVALID;
     if (week && (!is_number(week) || number_of(week) < 1 || number_of(week) > 5))
         return tms_fail(error, TMS_INVALID, "day of week %s#%.20s: the week is outside 1-5", day, week);
-    cron->weekdays_in_week[week ? number_of(week) - 1 : TMS_LAST_WEEK] |= (uint8_t)(1U << weekday % 7);
+    cron->weekdays_in_week[week ? number_of(week) - 1 : TMS_LAST_WEEK] |=
+        (uint8_t)(1U << (unsigned)weekday % 7);
     return TMS_OK;
 }
 

@@ -177,7 +177,7 @@ tms_wall tms_loop_wall(struct tms_loop *loop)
     if (loop->real)
         return tms_clock_read(CLOCK_REALTIME);
     tms_span since = tms_elapsed_at(loop, loop->now) - loop->slew_from_ns;
-    tms_span gained = loop->slew_ppb ? (tms_span)((wide)since * loop->slew_ppb / TMS_SECOND) : 0;
+    tms_span gained = loop->slew_ppb ? (tms_span)((wide)since * loop->slew_ppb / (wide)TMS_SECOND) : 0;
     return tms_time_add(loop->wall_at_slew, tms_time_add(since, gained));
 }
 

@@ -6,6 +6,7 @@
 #include "tracer/base/text.h"
 
 #include <poll.h>
+#include <stdlib.h>
 
 /* Without --for, a program stops after so many callbacks, so long a spin, or so long with nothing to wait for
  * but the world outside. */
@@ -206,6 +207,36 @@ static void drive(uv_check_t *check)
     napi_close_handle_scope(guest->env, handles);
 }
 
+static void on_signal(uv_signal_t *handle, int number);
+
+static void note_listener(uv_handle_t *handle, void *data)
+{
+    int *number = data;
+    if (handle->type == UV_SIGNAL && ((uv_signal_t *)handle)->signal_cb != on_signal &&
+        ((uv_signal_t *)handle)->signum == *number)
+        *number = 0;
+}
+
+/* Unless the program handles the signal, it ends by it, with a whole trace. A second one does not wait for
+ * this. */
+static void on_signal(uv_signal_t *handle, int number)
+{
+    uv_walk(handle->loop, note_listener, &number);
+    if (!number)
+        return;
+    tms_guest_finish(EXIT_FAILURE, handle->data);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void catch_signal(struct tms_guest *guest, uv_signal_t *handle, int number)
+{
+    uv_signal_init(guest->uv, handle);
+    handle->data = guest;
+    uv_signal_start_oneshot(handle, on_signal, number);
+    uv_unref((uv_handle_t *)handle);
+}
+
 void tms_driver_start(struct tms_guest *guest)
 {
     napi_value name;
@@ -216,6 +247,8 @@ void tms_driver_start(struct tms_guest *guest)
     uv_idle_init(guest->uv, &guest->again);
     uv_timer_init(guest->uv, &guest->alarm);
     guest->check.data = guest->alarm.data = guest;
+    catch_signal(guest, &guest->signals[0], SIGINT);
+    catch_signal(guest, &guest->signals[1], SIGTERM);
     uv_check_start(&guest->check, drive);
     uv_unref((uv_handle_t *)&guest->check);
     publish(guest);

@@ -26,7 +26,7 @@ void tms_guest_start_trace(struct tms_guest *guest)
 }
 
 /* A program that fails before it has started a timer, as on a syntax error, leaves an older trace alone. */
-static void finish(int status, void *data)
+void tms_guest_finish(int status, void *data)
 {
     struct tms_guest *guest = data;
     struct tms_error error;
@@ -99,7 +99,7 @@ struct tms_guest *tms_guest_new(const char *launch, struct tms_error *error)
     guest->names = g_ptr_array_new();
     guest->sources = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tms_loop_set_annotator(guest->loop, annotate, guest);
-    on_exit(finish, guest);
+    on_exit(tms_guest_finish, guest);
     return g_steal_pointer(&guest);
 }
 

@@ -47,6 +47,7 @@ struct tms_guest {
     uv_check_t check;
     uv_idle_t again;
     uv_timer_t alarm;
+    uv_signal_t signals[2];
     bool driving, begun, in_timers, stopped, woken_early;
     uint64_t callbacks;
     tms_span spun_ns;       /* on the clock, in this turn */
@@ -56,6 +57,9 @@ struct tms_guest {
 /* guest.c. `launch` is as in sim/scenario/launch.h. The trace is finished as the process exits. */
 struct tms_guest *tms_guest_new(const char *launch, struct tms_error *error);
 void tms_guest_start_trace(struct tms_guest *guest);
+
+/* For a process that ends without exiting. It takes the exit status and the guest. */
+void tms_guest_finish(int status, void *data);
 
 /* Returns the number of a name for timers and culprits. */
 guint tms_guest_name(struct tms_guest *guest, const char *name, const char *source);

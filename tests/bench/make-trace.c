@@ -40,7 +40,8 @@ int main(int argc, char **argv)
     g_autoptr(GArray) wakes = g_array_new(FALSE, FALSE, sizeof(struct tms_firing));
     for (struct tms_record record; tms_reader_next(reader, &record);)
         g_array_append_vals(wakes, record.firing, record.firing != NULL);
-    const uint32_t series = (uint32_t)g_ascii_strtoull(argv[4], NULL, 10);
+    const uint64_t asked = g_ascii_strtoull(argv[4], NULL, 10);
+    const uint32_t series = asked && asked < TMS_SERIES_MAX ? (uint32_t)asked : 1;
     for (uint32_t i = 0; i < series; i++) {
         g_autofree char *name = g_strdup_printf("worker#%u epoll_wait", i + 1);
         tms_writer_add_series(writer, &(struct tms_series){.name = name, .kind = TMS_KIND_WAIT});

@@ -54,6 +54,7 @@ int epoll_wait(G_GNUC_UNUSED int epoll, G_GNUC_UNUSED struct epoll_event *events
 
 static double real_ns(void)
 {
+    // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
     static int (*read_clock)(clockid_t, struct timespec *);
     if (!read_clock)
         *(void **)&read_clock = dlsym(RTLD_NEXT, "clock_gettime");

@@ -2,6 +2,8 @@
 #include "tests/support/loaded.h"
 #include "tests/support/run.h"
 
+#include <signal.h>
+
 #define ORACLE SOURCE("tests/oracle")
 
 static char *printed_by(const char *script, const char *options)
@@ -136,6 +138,19 @@ TEST_WITH(a_failure_is_nodes_and_one_before_the_first_timer_keeps_the_older_trac
     assert_contains(thrown.err, "fails throws.js:1 ran once");
     assert_refused(3, "install Node", "t=$(command -v timerscope); PATH=/nonexistent $t sim app.js");
     assert_refused(2, "No such file", "timerscope sim nope.js");
+}
+
+TEST_WITH(a_signal_leaves_a_whole_trace_unless_the_program_handles_it, 1, with_node)
+{
+    allow_addon();
+    write_file("app.js", "process.once('SIGTERM', () => console.log('handled'));\nsetInterval(() => {}, 1); "
+                         "setTimeout(console.log, 50, 'running')");
+    pid_t sim = start("exec timerscope sim app.js --for 100y -o t.tms >out 2>&1");
+    await("grep -q running out");
+    kill(sim, SIGTERM);
+    await("grep -q handled out");
+    ck_assert_int_eq(finish(sim, SIGINT), 128 + SIGINT);
+    succeed("timerscope check t.tms --budget 'count>0'");
 }
 
 TEST_WITH(the_engine_view_shows_source_ticks_and_output, 1, with_node)

@@ -117,6 +117,15 @@ TEST_WITH(the_window_follows_keys_and_the_wheel_and_is_idle_in_between, 1, with_
             viewer);
     succeed("xdotool key q");
     ck_assert_int_eq(finish(viewer, 0), 0);
+
+    write_file("s.ini", "[timer tick]\nevery=10\n");
+    viewer = start("ASAN_OPTIONS=detect_leaks=0 exec timerscope top --gui -o live.tms s.ini");
+    await("xdotool search --name 's.ini - timerscope' windowfocus");
+    await_change();
+    await_change();
+    succeed("xdotool key q");
+    ck_assert_int_eq(finish(viewer, 0), 0);
+    succeed("timerscope check live.tms --budget 'count>10'");
     finish(holder, SIGTERM);
     finish(server, SIGTERM);
 }

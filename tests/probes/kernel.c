@@ -80,7 +80,7 @@ TEST_WITH(the_trace_agrees_with_the_program_wake_by_wake, G_N_ELEMENTS(ways), wi
     ck_assert_int_lt(g_array_index(differences, tms_span, count / 2), is_emulated() ? TMS_MS : 30 * TMS_US);
     ck_assert(!trace.trace->truncated && !trace.trace->tally.lost);
     printf("# %s: median difference %.1f us\n", ways[_i][0],
-           (double)g_array_index(differences, tms_span, count / 2) / 1e3);
+           (double)g_array_index(differences, tms_span, count >> 1) / 1e3);
 }
 
 /* Of the wakes that the program found over 5 ms late, 95% need the planted cause and the right lateness. */

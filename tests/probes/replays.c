@@ -6,7 +6,11 @@
 
 static const char *with_load(void)
 {
-    return with_node_and_probes() ? with_node_and_probes() : with_programs("wrk");
+    const char *obstacle = with_node_and_probes() ? with_node_and_probes() : with_programs("wrk");
+    if (obstacle)
+        return obstacle;
+    g_auto(outcome) turns = run("node -e 'process.exit(+!performance.nodeTiming.uvMetricsInfo)'");
+    return turns.status ? "needs Node 20.18, which shows the turns of its loop" : NULL;
 }
 
 static const char *const programs[] = {LOOPS " intervals", LOOPS " chains", LOOPS " server",

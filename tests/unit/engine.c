@@ -131,7 +131,7 @@ static void act_at_random(struct model *model)
     int action = g_rand_int_range(model->random, 0, 10);
     if (action < 5) {
         twin->delay = g_rand_boolean(model->random)
-                          ? g_rand_int_range(model->random, 1, 5) * 2 * TMS_MS
+                          ? g_rand_int_range(model->random, 1, 5) * (2 * TMS_MS)
                           : floored(model, g_rand_int_range(model->random, TMS_MS, 90 * TMS_MS));
         twin->repeats = action < 2;
         twin->repeat = (enum tms_repeat)g_rand_int_range(model->random, 0, 3);

@@ -21,7 +21,7 @@ static char *random_script(GRand *random)
     int made = 0;
     for (int line = 0; line < LINES; line++) {
         for (int calls = line ? g_rand_int_range(random, 0, 4) : 20; calls > 0; calls--) {
-            char call = made ? "ttttiimccrrruuw"[g_rand_int_range(random, 0, 15)] : 't';
+            char call = "ttttiimccrrruuw"[made ? g_rand_int_range(random, 0, 15) : 0];
             int id = strchr("tim", call) ? made++ : g_rand_int_range(random, MAX(made - 12, 0), made);
             int value = call == 'u' ? g_rand_boolean(random)
                                     : delays[g_rand_int_range(random, 0, G_N_ELEMENTS(delays))];

@@ -93,9 +93,9 @@ static inline void add(struct tms_index *index, uint32_t lane, const struct tms_
     GArray *bins = bins_of(index, lane);
     if (!bins && !(index->keeps_all && (bins = make_lane(index, lane))))
         return;
-    struct tms_bin *last = bins->len ? &g_array_index(bins, struct tms_bin, bins->len - 1) : NULL;
-    if (last && last->peak_ns >> index->shift == bin->peak_ns >> index->shift)
-        merge(last, bin);
+    struct tms_bin *all = (void *)bins->data;
+    if (bins->len && all[bins->len - 1].peak_ns >> index->shift == bin->peak_ns >> index->shift)
+        merge(&all[bins->len - 1], bin);
     else
         add_out_of_turn(index, bins, bin);
 }

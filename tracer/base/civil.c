@@ -67,7 +67,7 @@ static tms_status read_match(const GMatchInfo *match, struct tms_timestamp *time
                              struct tms_error *error)
 {
     struct tms_date date = {number(match, "year"), month_number(match), number(match, "day")};
-    int half = g_ascii_tolower(group(match, "half").text[0]);
+    int half = (unsigned char)g_ascii_tolower(group(match, "half").text[0]);
     int hour = number(match, "hour");
     const struct {
         const char *name;

@@ -252,7 +252,7 @@ static void follow_cgroup(struct recorder *recorder, tms_mono now)
     /* Listing takes no more than a tenth of the time, however often processes start. */
     if (!recorder->cgroup_changed || now < recorder->next_listing)
         return;
-    struct tms_error error;
+    struct tms_error error = {0};
     recorder->cgroup_changed = false;
     recorder->target_gone |= follow_target(recorder, &error) != TMS_OK;
     recorder->next_listing = now + 10 * (tms_clock_read(CLOCK_MONOTONIC) - now);

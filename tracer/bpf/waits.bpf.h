@@ -185,6 +185,7 @@ static __always_inline __u8 reason_for_leaving(struct task_struct *task, bool pr
 {
     if (preempted || !task->__state)
         return TMS_OFF_RUNNABLE;
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's macro has no case for other sizes
     bool frozen = BPF_CORE_READ_BITFIELD(task, frozen);
     return frozen || (task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ? TMS_OFF_STOPPED
                                                                               : TMS_OFF_ASLEEP;

@@ -116,7 +116,7 @@ struct tms_row *tms_row_take(struct tms_capture *capture, const struct tms_threa
                              enum tms_raw_call call, tms_span period_ns);
 void tms_row_return(struct tms_row *row);
 uint32_t tms_row_series(const struct tms_row *row);
-void tms_row_pool_free(gpointer pool);
+void tms_row_pool_free(gpointer pointer);
 
 /* waits.c */
 void tms_on_run(struct tms_capture *capture, struct tms_thread *thread, const struct tms_raw_event *event);

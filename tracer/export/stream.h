@@ -62,8 +62,10 @@ static inline char *tms_put_number(char *at, int64_t value)
     }
     char digits[2 * TMS_NUMBER_SIZE];
     char *first = digits + TMS_NUMBER_SIZE;
-    for (uint64_t left = value < 0 ? 0 - (uint64_t)value : (uint64_t)value; left; left /= 100)
+    uint64_t left = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    do
         memcpy(first -= 2, pairs + 2 * (left % 100), 2);
+    while (left /= 100);
     first += *first == '0';
     if (value < 0)
         *--first = '-';

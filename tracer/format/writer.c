@@ -174,7 +174,8 @@ uint32_t tms_writer_add_series(struct tms_writer *writer, const struct tms_serie
         stored = (struct tms_series){.name = "(other)"};
     } else if (strlen(series->name) > TMS_NAME_MAX) {
         const char *end = g_utf8_find_prev_char(series->name, series->name + TMS_NAME_MAX - strlen("…") + 1);
-        stored.name = shortened = g_strdup_printf("%.*s…", end ? (int)(end - series->name) : 0, series->name);
+        shortened = g_strdup_printf("%.*s…", end ? (int)(end - series->name) : 0, series->name);
+        stored.name = shortened;
     }
     tms_catalog_define(&writer->trace.catalog, id, &stored);
     tms_tally_use(&writer->stretch, id);

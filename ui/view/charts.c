@@ -56,7 +56,7 @@ static void draw_range(struct tms_view *view, const struct chart *chart, int col
     int extra = view->scene.surface.has_pixels ? thickness * tms_hairline(view) : 0;
     struct tms_rect dots = {chart->dots.x + column * width - extra / 2, top - extra / 2, width + extra,
                             y_of(chart, low) - top + 1 + extra};
-    tms_scene_fill(&view->scene, dots, ink, view->scene.surface.dots_y == 1 ? glyph : 0);
+    tms_scene_fill(&view->scene, dots, ink, (char)(view->scene.surface.dots_y == 1 ? glyph : 0));
 }
 
 static void draw_heading(struct tms_view *view, int x, int y, const char *title, const char *detail)
@@ -118,7 +118,7 @@ static void draw_lateness(struct tms_view *view, struct tms_rect cells, const st
                        tms_cause_glyph(column->cause));
             if (sparse)
                 draw_range(view, &chart, i, column->max_ns, column->max_ns, 3, ink,
-                           column->max_ns ? tms_cause_glyph(column->cause) : '*');
+                           (char)(column->max_ns ? tms_cause_glyph(column->cause) : '*'));
         }
     }
 }
@@ -161,7 +161,7 @@ void tms_draw_charts(struct tms_view *view, struct tms_rect cells)
     g_autofree char *name = tms_series_words(figures->series);
     g_autofree char *title = g_strconcat("Lateness of ", name, NULL);
     draw_heading(view, cells.x, top, title,
-                 old                  ? "the old trace is in grey, or as o"
+                 old ? (view->scene.surface.dots_y == 1 ? "o is the old trace" : "grey is the old trace")
                  : figures->has_drift ? ""
                                       : "(no period, so no drift)");
     draw_lateness(view, (struct tms_rect){plot.x, plot.y, plot.width, MAX(middle - plot.y, 1)}, columns, old);
