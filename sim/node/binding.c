@@ -134,6 +134,13 @@ static napi_value raise_uncaught(napi_env env, napi_callback_info info)
     return NULL;
 }
 
+static napi_value leave_signal(napi_env env, napi_callback_info info)
+{
+    const struct call call = call_of(env, info, 1);
+    uv_signal_stop(&call.guest->signals[number_at(&call, 0) != 0]);
+    return NULL;
+}
+
 static napi_value start(napi_env env, napi_callback_info info)
 {
     const struct call call = call_of(env, info, 4);
@@ -151,9 +158,16 @@ static napi_value start(napi_env env, napi_callback_info info)
     const struct {
         const char *name;
         napi_callback function;
-    } methods[] = {{"arm", arm},        {"refresh", refresh},   {"cancel", cancel},
-                   {"setRef", set_ref}, {"returned", returned}, {"spin", spin},
-                   {"name", name},      {"narrate", narrate},   {"raiseUncaught", raise_uncaught}};
+    } methods[] = {{"arm", arm},
+                   {"refresh", refresh},
+                   {"cancel", cancel},
+                   {"setRef", set_ref},
+                   {"returned", returned},
+                   {"spin", spin},
+                   {"name", name},
+                   {"narrate", narrate},
+                   {"raiseUncaught", raise_uncaught},
+                   {"leaveSignal", leave_signal}};
     napi_value loop;
     napi_create_object(env, &loop);
     for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {

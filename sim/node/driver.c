@@ -207,23 +207,9 @@ static void drive(uv_check_t *check)
     napi_close_handle_scope(guest->env, handles);
 }
 
-static void on_signal(uv_signal_t *handle, int number);
-
-static void note_listener(uv_handle_t *handle, void *data)
-{
-    int *number = data;
-    if (handle->type == UV_SIGNAL && ((uv_signal_t *)handle)->signal_cb != on_signal &&
-        ((uv_signal_t *)handle)->signum == *number)
-        *number = 0;
-}
-
-/* Unless the program handles the signal, it ends by it, with a whole trace. A second one does not wait for
- * this. */
+/* The program ends by the signal, with a whole trace. A second one does not wait for this. */
 static void on_signal(uv_signal_t *handle, int number)
 {
-    uv_walk(handle->loop, note_listener, &number);
-    if (!number)
-        return;
     tms_guest_finish(EXIT_FAILURE, handle->data);
     signal(number, SIG_DFL);
     raise(number);

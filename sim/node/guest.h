@@ -47,7 +47,7 @@ struct tms_guest {
     uv_check_t check;
     uv_idle_t again;
     uv_timer_t alarm;
-    uv_signal_t signals[2];
+    uv_signal_t signals[2]; /* SIGINT and SIGTERM, until the program listens for them */
     bool driving, begun, in_timers, stopped, woken_early;
     uint64_t callbacks;
     tms_span spun_ns;       /* on the clock, in this turn */

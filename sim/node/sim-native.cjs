@@ -15,6 +15,7 @@ const { nameOf } = require('./call-site.cjs');
  * @property {(name: string, source: string) => number} name
  * @property {(sentence: string, source: string, printed: string) => void} narrate
  * @property {(error: unknown) => void} raiseUncaught
+ * @property {(which: number) => void} leaveSignal to the program: 0 for SIGINT, 1 for SIGTERM
  */
 
 // Places in `shared`, as in guest.h.

@@ -67,7 +67,7 @@ function replaceEnrolment() {
 function install() {
   const timers = require('node:timers');
   const promises = require('node:timers/promises');
-  const { shared, NARRATES, WORKERS } = require('./sim-native.cjs');
+  const { loop, shared, NARRATES, WORKERS } = require('./sim-native.cjs');
   const own = require('./sim-timers.cjs');
   const promised = require('./sim-promises.cjs');
   require('./sim-clock.cjs');
@@ -81,6 +81,10 @@ function install() {
   replaceEnrolment();
   const { getActiveResourcesInfo } = process;
   replace(process, { getActiveResourcesInfo: () => [...getActiveResourcesInfo(), ...own.referencedKinds()] });
+  process.on('newListener', (event) => {
+    const which = ['SIGINT', 'SIGTERM'].indexOf(event);
+    if (which >= 0) loop.leaveSignal(which);
+  });
   process.on('worker', (worker) => {
     shared[WORKERS]++;
     worker.once('exit', () => shared[WORKERS]--);

@@ -33,7 +33,9 @@ static GArray *pair_wakes(const loaded *trace, const char *series)
         for (; !wake.firing && next < trace->firings->len &&
                start + firing_at(trace, next)->fired_ns < wake.back + 500 * TMS_US;
              next++) {
-            if (g_pattern_match_simple(series, name_of(trace, firing_at(trace, next)->series)))
+            /* One that is left over from the last wake must not shift all that follow. */
+            if (start + firing_at(trace, next)->fired_ns > wake.due - TMS_MS &&
+                g_pattern_match_simple(series, name_of(trace, firing_at(trace, next)->series)))
                 wake.firing = firing_at(trace, next);
         }
         g_array_append_val(wakes, wake);
@@ -170,7 +172,7 @@ static pid_t start_recording(const char *before, const char *arguments, pid_t *p
 {
     pid_t recorder = start("exec " RECORD "-- sh -c '%s echo $$ >pid; exec waiter %s' >own.txt 2>/dev/null",
                            before, arguments);
-    await("grep -q waiter /proc/$(cat pid)/comm");
+    await("grep -q '(waiter) S' /proc/$(cat pid)/stat");
     g_autofree char *pid = read_file("pid", NULL);
     *program = (pid_t)g_ascii_strtoll(pid, NULL, 10);
     return recorder;
