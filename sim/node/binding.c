@@ -95,9 +95,9 @@ static napi_value set_ref(napi_env env, napi_callback_info info)
 
 static napi_value returned(napi_env env, napi_callback_info info)
 {
-    napi_value more;
-    napi_get_boolean(env, tms_loop_returned(call_of(env, info, 0).guest->loop), &more);
-    return more;
+    const struct tms_guest *guest = call_of(env, info, 0).guest;
+    guest->shared[TMS_SHARED_MORE] = tms_loop_returned(guest->loop);
+    return NULL;
 }
 
 static napi_value spin(napi_env env, napi_callback_info info)

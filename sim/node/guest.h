@@ -16,6 +16,7 @@ enum tms_shared {
     TMS_SHARED_MONO_NS, /* within that millisecond */
     TMS_SHARED_READS,   /* of the clock, since it last moved or a phase began */
     TMS_SHARED_SLOT,    /* of the timer to run */
+    TMS_SHARED_MORE,    /* whether the phase may run another after it */
     TMS_SHARED_NARRATES,
     TMS_SHARED_WORKERS, /* that are running */
     TMS_SHARED_COUNT,

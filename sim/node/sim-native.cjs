@@ -10,7 +10,7 @@ const { nameOf } = require('./call-site.cjs');
  * @property {(slot: number) => void} refresh
  * @property {(slot: number) => void} cancel
  * @property {(slot: number, referenced: number) => void} setRef
- * @property {() => boolean} returned the timer's function has; gives whether the phase may run another
+ * @property {() => void} returned the timer's function has; this sets MORE
  * @property {(culprit: number) => void} spin moves on to the next millisecond; the culprit is -1 inside a timer
  * @property {(name: string, source: string) => number} name
  * @property {(sentence: string, source: string, printed: string) => void} narrate
@@ -19,7 +19,7 @@ const { nameOf } = require('./call-site.cjs');
  */
 
 // Places in `shared`, as in guest.h.
-const [WALL_MS, MONO_MS, MONO_NS, READS, SLOT, NARRATES, WORKERS, COUNT] = [0, 1, 2, 3, 4, 5, 6, 7];
+const [WALL_MS, MONO_MS, MONO_NS, READS, SLOT, MORE, NARRATES, WORKERS, COUNT] = [0, 1, 2, 3, 4, 5, 6, 7, 8];
 const shared = new Float64Array(new ArrayBuffer(COUNT * Float64Array.BYTES_PER_ELEMENT));
 const hooks = { run() {}, inTimer: false };
 
@@ -75,4 +75,5 @@ function nameFor(site, callback) {
   return number;
 }
 
-module.exports = { loop, shared, hooks, nameFor, sourceOf, WALL_MS, MONO_MS, MONO_NS, READS, SLOT, NARRATES, WORKERS };
+const places = { WALL_MS, MONO_MS, MONO_NS, READS, SLOT, MORE, NARRATES, WORKERS };
+module.exports = { loop, shared, hooks, nameFor, sourceOf, ...places };

@@ -4,7 +4,7 @@ const { AsyncResource } = require('node:async_hooks');
 const { inspect } = require('node:util');
 const real = { ...require('node:timers') };
 const { captureSite } = require('./call-site.cjs');
-const { loop, shared, hooks, nameFor, MONO_MS, SLOT } = require('./sim-native.cjs');
+const { loop, shared, hooks, nameFor, MONO_MS, SLOT, MORE } = require('./sim-native.cjs');
 
 const [TIMEOUT, INTERVAL, IMMEDIATE] = [0, 1, 2];
 const DELAY_MAX = 2 ** 31 - 1;
@@ -272,11 +272,11 @@ hooks.run = () => {
   threw = false;
   if (holder instanceof Timeout) runTimeout(holder);
   else if (holder) runImmediate(holder);
-  const more = loop.returned();
+  loop.returned();
   running = -1;
   if (!holders[slot]) freeSlots.push(slot);
   // After an exception Node starts the phase again, and so goes straight to the next timer.
-  if (!threw || !more) drainTicks();
+  if (!threw || !shared[MORE]) drainTicks();
   hooks.inTimer = false;
 };
 

@@ -1,4 +1,4 @@
-/* Following a live trace. A thread reads it, and twice a second the visible time is made a small trace that
+/* Following a live trace. A thread reads it, and every second the visible time is made a small trace that
  * takes the place of the last, so every page works as it does on a file. */
 #include "tracer/base/clock.h"
 #include "tracer/base/descriptor.h"
@@ -12,7 +12,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define REFRESH_NS (500 * TMS_MS)
+/* A stall does not wait for the usual refresh, only for the least. */
+#define REFRESH_NS TMS_SECOND
+#define LEAST_REFRESH_NS (500 * TMS_MS)
 #define WINDOW_NS (30 * TMS_SECOND)
 
 /* However fast the timers, a refresh takes only so long, and only this part of the time. */
@@ -24,10 +26,19 @@ struct tms_live {
     tms_span window_ns, keep_ns;
     enum tms_grouping grouping;
     bool quits, paused, stale, ended;
-    tms_mono next_refresh;
+    tms_mono refreshed;
+    tms_span rest_ns;
+    gint has_news; /* set by the reader */
     char *notice;
     struct tms_error failure;
 };
+
+static void look_for_news(void *data, G_GNUC_UNUSED const struct tms_trace *trace, struct tms_record record)
+{
+    struct tms_live *live = data;
+    if (record.firing ? record.firing->late_ns > TMS_STALL_NS : record.event->kind == TMS_EVENT_STALL)
+        g_atomic_int_set(&live->has_news, TRUE);
+}
 
 static gpointer read_all(gpointer feed)
 {
@@ -68,21 +79,24 @@ static void load(struct tms_view *view, tms_span from_ns, tms_span to_ns, uint64
 
 struct tms_view *tms_live_open(const struct tms_view_source *source, struct tms_error *error)
 {
-    struct tms_feed *feed = tms_feed_new(
-        source->feed, &(struct tms_feed_options){source->keep_ns, TMS_FEED_BYTES, source->copy}, error);
-    if (!feed)
+    struct tms_live *live = g_new(struct tms_live, 1);
+    *live = (struct tms_live){.window_ns = MIN(WINDOW_NS, source->keep_ns),
+                              .keep_ns = source->keep_ns,
+                              .grouping = (enum tms_grouping)source->grouping,
+                              .quits = source->quits};
+    live->feed = tms_feed_new(
+        source->feed,
+        &(struct tms_feed_options){source->keep_ns, TMS_FEED_BYTES, source->copy, look_for_news, live},
+        error);
+    if (!live->feed) {
+        g_free(live);
         return NULL;
+    }
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    struct tms_live *live = g_new(struct tms_live, 1);
-    *live = (struct tms_live){feed,
-                              g_thread_new("feed", read_all, feed),
-                              MIN(WINDOW_NS, source->keep_ns),
-                              source->keep_ns,
-                              (enum tms_grouping)source->grouping,
-                              source->quits};
+    live->reader = g_thread_new("feed", read_all, live->feed);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
     struct tms_store *store = cut(live, &(struct tms_excerpt){0}, 0);
@@ -131,9 +145,9 @@ tms_status tms_live_free(struct tms_live *live, struct tms_error *error)
 void tms_live_update(struct tms_view *view, tms_mono now)
 {
     struct tms_live *live = view->live;
-    const struct tms_feed_state state = tms_feed_state(live->feed);
-    live->stale |= state.ended && !live->ended && !live->paused;
-    live->ended = state.ended;
+    const bool ended = tms_feed_state(live->feed).ended;
+    live->stale |= ended && !live->ended && !live->paused;
+    live->ended = ended;
     view->quit |= live->ended && live->quits;
     if (live->paused) {
         if (view->from_ns < view->first_ns)
@@ -141,19 +155,24 @@ void tms_live_update(struct tms_view *view, tms_mono now)
         else if (live->stale)
             load(view, view->first_ns, view->last_ns, LOADED_RECORDS);
         tms_window_set(view, view->from_ns, view->span_ns);
-    } else if (live->stale || (now >= live->next_refresh && !live->ended)) {
-        const tms_mono started = tms_clock_read(CLOCK_MONOTONIC);
-        load(view, state.now_ns - live->window_ns, state.now_ns, FOLLOWED_RECORDS);
+    } else if (live->stale ||
+               (now - live->refreshed >=
+                    MAX(live->rest_ns, g_atomic_int_get(&live->has_news) ? LEAST_REFRESH_NS : REFRESH_NS) &&
+                !live->ended)) {
+        live->refreshed = tms_clock_read(CLOCK_MONOTONIC);
+        g_atomic_int_set(&live->has_news, FALSE);
+        const tms_span now_ns = tms_feed_state(live->feed).now_ns;
+        load(view, now_ns - live->window_ns, now_ns, FOLLOWED_RECORDS);
         tms_window_set(view, view->first_ns, view->last_ns - view->first_ns);
-        live->next_refresh =
-            started + MAX(REFRESH_NS, REST_FACTOR * (tms_clock_read(CLOCK_MONOTONIC) - started));
+        live->rest_ns = REST_FACTOR * (tms_clock_read(CLOCK_MONOTONIC) - live->refreshed);
     }
 }
 
 int tms_live_timeout_ms(const struct tms_live *live)
 {
-    tms_span wait_ns = live->paused ? REFRESH_NS : live->next_refresh - tms_clock_read(CLOCK_MONOTONIC);
-    return live->ended ? -1 : (int)(MAX(wait_ns, 0) / TMS_MS) + 1;
+    tms_span wait_ns =
+        LEAST_REFRESH_NS - (tms_clock_read(CLOCK_MONOTONIC) - live->refreshed) % LEAST_REFRESH_NS;
+    return live->ended ? -1 : (int)(wait_ns / TMS_MS) + 1;
 }
 
 void tms_live_pause(struct tms_view *view)
@@ -175,7 +194,8 @@ bool tms_live_zoom(struct tms_view *view, double factor)
     if (!live || live->paused)
         return false;
     tms_span from_ns = factor < 1 ? view->span_ns : live->window_ns;
-    live->window_ns = (tms_span)CLAMP((double)from_ns * factor, (double)REFRESH_NS, (double)live->keep_ns);
+    live->window_ns =
+        (tms_span)CLAMP((double)from_ns * factor, (double)LEAST_REFRESH_NS, (double)live->keep_ns);
     return live->stale = true;
 }
 
