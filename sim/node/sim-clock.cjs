@@ -64,20 +64,25 @@ function replaceFormatters() {
 }
 
 function replacePerformance() {
-  const prototype = Object.getPrototypeOf(performance);
-  const { mark, measure } = prototype;
+  /** @type {Record<'mark' | 'measure', Function>} */
+  const { mark, measure } = performance;
   /** @type {() => number} */
   const now = () => elapsedMs(now);
-  prototype.now = disguise(now, prototype.now);
-  Object.defineProperty(prototype, 'timeOrigin', { get: () => timeOrigin });
-  prototype.mark = (/** @type {string} */ name, /** @type {object | undefined} */ options) =>
-    mark.call(performance, name, { startTime: now(), ...options });
-  /** @type {(name: string, from?: string | {start?: unknown, duration?: unknown}, to?: string) => unknown} */
-  prototype.measure = (name, from, to) => {
-    const options = typeof from === 'string' ? { start: from } : from;
-    const hasEnd = to !== undefined || (options?.start !== undefined && options.duration !== undefined);
-    return hasEnd ? measure.call(performance, name, from, to) : measure.call(performance, name, { end: now(), ...options });
+  const members = {
+    now: disguise(now, performance.now),
+    timeOrigin,
+    /** @type {(name: string, options?: object) => unknown} */
+    mark: (name, options) => mark.call(performance, name, { startTime: now(), ...options }),
+    /** @type {(name: string, from?: string | {start?: unknown, duration?: unknown}, to?: string) => unknown} */
+    measure(name, from, to) {
+      const options = typeof from === 'string' ? { start: from } : from;
+      const hasEnd = to !== undefined || (options?.start !== undefined && options.duration !== undefined);
+      return measure.call(performance, name, hasEnd ? from : { end: now(), ...options }, to);
+    },
   };
+  for (const [name, value] of Object.entries(members)) {
+    Object.defineProperty(performance, name, { value, writable: true, configurable: true });
+  }
 }
 
 function replaceProcessClocks() {
