@@ -56,7 +56,7 @@ function replaceEnrolment() {
       if (!starts || !(item._idleTimeout >= 0)) return;
       const asked = item._idleTimeout;
       unenroll(item);
-      Object.assign(item, { _idleTimeout: asked, _destroyed: false });
+      Object.assign(item, { _idleTimeout: asked, _idleNext: item, _idlePrev: item, _destroyed: false });
       const site = nameFor(captureSite(wrapper), null);
       enrolled.set(item, new Timeout(() => item._onTimeout?.(), asked, [], false, name === 'active', site));
     };
