@@ -15,7 +15,7 @@ static char *printed_by(const char *script, const char *options)
 }
 
 /* TMS_SEEDS=1000 runs more. */
-TEST_WITH(random_programs_run_in_the_order_of_nodes_own_lists, 1, with_node)
+TEST_WITH(random_programs_run_in_the_order_of_nodes_own_lists, 1, with_oracle)
 {
     allow_addon();
     g_autoptr(GRand) random = test_random();

@@ -73,6 +73,13 @@ void allow_addon(void)
     }
 }
 
+const char *with_oracle(void)
+{
+    g_auto(outcome) version = run("node -p 'parseInt(process.versions.node) >= 20'");
+    return g_str_has_prefix(version.out, "true") ? NULL
+                                                 : "needs Node 20, whose timer lists are the reference";
+}
+
 const char *with_node_and_probes(void)
 {
     return with_probes() ? with_probes() : with_node();

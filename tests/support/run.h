@@ -47,6 +47,7 @@ void allow_addon(void);
 
 /* Needs for TEST_WITH. */
 const char *with_node_and_probes(void);
+const char *with_oracle(void); /* which reaches into Node 20 */
 const char *with_probes(void);
 const char *with_node(void);
 

@@ -81,7 +81,7 @@ static tms_status on_task(struct tms_task *task)
     return TMS_OK;
 }
 
-TEST_WITH(the_loop_runs_timers_in_the_order_and_at_the_times_that_node_does, 1, with_node)
+TEST_WITH(the_loop_runs_timers_in_the_order_and_at_the_times_that_node_does, 1, with_oracle)
 {
     g_autoptr(GRand) random = test_random();
     size_t compared = 0;
